@@ -1,0 +1,1 @@
+"""Jobs that write to a store, and the only importer of distributed."""

@@ -1,0 +1,1 @@
+"""Parses options and prints. Heavy imports wait until a command runs, which keeps --help quick."""

@@ -1,0 +1,1 @@
+"""Users' tables to ids, labels and features, and results back to files."""

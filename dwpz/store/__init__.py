@@ -1,0 +1,1 @@
+"""The only importer of zarr: layout, snapshots, runs and publishing."""
