@@ -22,6 +22,7 @@ class Settings:
     top: int = 20  # length of the stored lists
     repeats: bool = False  # whether lists may hold items that the user has already met
     seed: int = 0
+    targets: tuple[int, ...] = ()  # the sets of a grouped table to fit, ascending; none named means all
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class Dataset:
     feedback: Feedback
     user_keys: np.ndarray  # (users,) uint64: a hash of the id, for seeded draws
     item_keys: np.ndarray  # (items,) uint64
+    classes: tuple[str, ...] = ()  # a grouped table's labels, sorted; a class number indexes them
+    groups: np.ndarray | None = None  # (items,) uint64: rows of a set that share a key are left out together
 
     def people(self, users: np.ndarray) -> People:
         return People(self.ratings.take(users), self.user_keys[users], np.asarray(users, np.int64))
