@@ -1,0 +1,166 @@
+"""Records on Zarr. A record is a frozen dataclass of arrays, JSON values, tuples and other such dataclasses."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dwpz.errors import InputError, StoreError
+from dwpz.store.arrays import METADATA, decode, encode, group
+from dwpz.store.cache import Cache
+from dwpz.store.disk import Disk
+from dwpz.store.files import Bytes, Files
+from dwpz.store.layout import array_names, join, parents, split
+from dwpz.store.receipt import Receipt
+
+FORMAT = 1
+Location = str | os.PathLike[str]
+Record = TypeVar("Record")
+
+# Keyed by a record's digest, so a path that is reused for other data never hits.
+_arrays = Cache(limit=1 << 30, size=lambda array: array.nbytes + 1024)
+
+
+class Store:
+    """Paths are relative and use "/". A store pickles as its location."""
+
+    def __init__(self, location: Location) -> None:
+        self.files = _files_at(os.fspath(location))
+        self.location = self.files.location
+        self._groups: set[str] = set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store.open, (self.location,)
+
+    @staticmethod
+    def open(location: "Location | Store") -> "Store":
+        store = location if isinstance(location, Store) else Store(location)
+        if not store._is_marked():
+            raise StoreError(f"There is no dwpz store at {store.location}. `dwpz ingest` makes one.")
+        return store
+
+    @staticmethod
+    def create(location: "Location | Store") -> "Store":
+        """Open the store, making it first if the place is empty."""
+        store = location if isinstance(location, Store) else Store(location)
+        others = [name for name in store.files.children("") if name != "lost+found"]
+        if store._is_marked():
+            return store
+        if others:
+            raise InputError(
+                f"{store.location} is not a dwpz store and holds other files, such as {others[0]}. "
+                "Nothing was changed. Give a new or empty folder."
+            )
+        store.files.put({METADATA: group({"dwpz_format": FORMAT})}, durable=True)
+        return store
+
+    def write(self, path: str, record: object, cache: bool = False, durable: bool = False) -> None:
+        """The record appears whole or not at all. One without arrays replaces an older one atomically."""
+        arrays: dict[str, np.ndarray] = {}
+        fields = split(record, arrays)
+        files: dict[str, Bytes] = {f"{name}/{METADATA}": group() for array in arrays for name in parents(array)}
+        files |= encode(arrays)
+        receipt = Receipt.of(fields, files)
+        if files and self.files.get([f"{path}/{METADATA}"])[0] not in (None, receipt.metadata):
+            self.remove(path)
+        groups = set(parents(path)) - self._groups
+        self.files.put({f"{name}/{METADATA}": group() for name in groups}, durable)
+        self._groups |= groups
+        self.files.put({f"{path}/{name}": content for name, content in files.items()}, durable)
+        self.files.put({f"{path}/{METADATA}": receipt.metadata}, durable)
+        if cache:
+            for name, array in arrays.items():
+                _arrays.add((receipt.digest, name), array)
+
+    def read(self, path: str, kind: type[Record], part: str = "") -> Record:
+        """The record, or just the field at `part`, such as "data/ratings", whose type is then `kind`."""
+        receipt, fields, names = self._outline(path, kind, part)
+        return join(kind, fields, self._load(path, receipt, names).__getitem__)
+
+    def cached(self, path: str, kind: type[Record], part: str = "") -> Record:
+        """Like `read`, but each array loads once per process. Callers share the arrays and must not change them."""
+        receipt, fields, names = self._outline(path, kind, part)
+        with _arrays.lock:
+            arrays = {name: _arrays.get((receipt.digest, name)) for name in names}
+            for name, array in self._load(path, receipt, [name for name in names if arrays[name] is None]).items():
+                arrays[name] = array
+                _arrays.add((receipt.digest, name), array)
+        return join(kind, fields, arrays.__getitem__)
+
+    def has(self, path: str) -> bool:
+        return self.files.get([f"{path}/{METADATA}"])[0] is not None
+
+    def intact(self, path: str) -> bool:
+        """Like `has`, but checks every byte. Unpublished work may not have survived a power cut."""
+        return next(self.faults(path), None) is None
+
+    def faults(self, path: str) -> Iterator[tuple[str, str]]:
+        """Each file of the record that is "missing" or "damaged"."""
+        [metadata] = self.files.get([f"{path}/{METADATA}"])
+        receipt = None if metadata is None else Receipt.parse(metadata)
+        if receipt is None:
+            yield f"{path}/{METADATA}", "missing" if metadata is None else "damaged"
+            return
+        for name in receipt.files:
+            if fault := receipt.fault(name, *self.files.get([f"{path}/{name}"])):
+                yield f"{path}/{name}", fault
+
+    def children(self, path: str) -> list[str]:
+        """The names inside a folder of records, whole or not."""
+        return [name for name in self.files.children(path) if name != METADATA]
+
+    def remove(self, path: str) -> None:
+        """Remove a record or a folder of records, if it is there."""
+        self.files.unlink(f"{path}/{METADATA}")
+        self.files.remove(path)
+        self._groups.clear()
+
+    def _is_marked(self) -> bool:
+        try:
+            found = json.loads(self.files.get([METADATA])[0] or "")["attributes"]["dwpz_format"]
+        except (ValueError, KeyError, TypeError):
+            return False
+        if found != FORMAT:
+            raise StoreError(
+                f"The store {self.location} has format {found}, and this dwpz reads format {FORMAT}. "
+                "Use the version of dwpz that wrote it, or ingest into a new store."
+            )
+        return True
+
+    def _outline(self, path: str, kind: type, part: str) -> tuple[Receipt, Any, list[str]]:
+        """The record's receipt, the JSON of the part, and the names of its arrays."""
+        [metadata] = self.files.get([f"{path}/{METADATA}"])
+        receipt = None if metadata is None else Receipt.parse(metadata)
+        if receipt is None:
+            raise self._unreadable(f"{path}/{METADATA}", "missing" if metadata is None else "damaged")
+        fields = receipt.fields
+        for name in filter(None, part.split("/")):
+            fields = fields[name]
+        return receipt, fields, array_names(kind, fields)
+
+    def _load(self, path: str, receipt: Receipt, names: list[str]) -> dict[str, np.ndarray]:
+        wanted = [file for file in receipt.files if file.rpartition("/")[0] in names]
+        files = {}
+        for file, content in zip(wanted, self.files.get([f"{path}/{file}" for file in wanted]), strict=True):
+            if fault := receipt.fault(file, content):
+                raise self._unreadable(f"{path}/{file}", fault)
+            files[file] = content or b""
+        return decode(names, files) if names else {}
+
+    def _unreadable(self, path: str, fault: str) -> StoreError:
+        return StoreError(
+            f"{path} is {fault} in the store {self.location}. "
+            "`dwpz verify` lists all damage and says how to repair it; `dwpz rollback` serves the run before."
+        )
+
+
+def _files_at(location: str) -> Files:
+    if not location:
+        raise InputError("The store's location is empty. Give a folder or s3://bucket/prefix.")
+    if "://" not in location:
+        return Disk(location)
+    from dwpz.store.bucket import Bucket
+
+    return Bucket(location)
