@@ -14,6 +14,7 @@ class Flag(IntFlag):
     FEW_RATINGS = 1  # fewer than two, so none can be left out
     ONE_CLASS = 2  # identical ratings, or only likes, or only dislikes
     FAILED = 4  # the fit raised an error or was not finite
+    SKIPPED = 8  # not among the targets of this fit
 
 
 @dataclass(frozen=True)
