@@ -13,9 +13,8 @@ from threadpoolctl import threadpool_limits
 
 import dwpz
 from dwpz.errors import ClusterError, DwpzError
-from dwpz.store.store import Store
+from dwpz.store.store import PROBES, Store
 
-PROBES = "probes"
 _PACKAGES = ["dwpz", "distributed", "numba", "numpy", "scipy", "zarr"]
 _SAME = "Install the same environment everywhere and restart the cluster."
 

@@ -14,6 +14,7 @@ class Pointer:
     run: str | None = None  # what is served
     history: tuple[str, ...] = ()  # runs that have been published, oldest first; gc may have removed some
     snapshot: str | None = None  # the latest data
+    has_forgotten: bool = False  # so that a lost list of forgotten users is an error, not an empty list
 
 
 def read_pointer(store: Store) -> Pointer:

@@ -48,25 +48,29 @@ def latest_snapshot(store: Store) -> str | None:
 
 
 def forgotten_keys(store: Store) -> np.ndarray:
-    return np.array(store.read(FORGOTTEN, Forgotten).keys if store.has(FORGOTTEN) else (), np.uint64)
+    listed = store.has(FORGOTTEN) or read_pointer(store).has_forgotten
+    return np.array(store.read(FORGOTTEN, Forgotten).keys if listed else (), np.uint64)
 
 
-def forgotten(store: Store, user_keys: np.ndarray) -> np.ndarray:
+def forgotten(store: Store, keys: np.ndarray) -> np.ndarray:
     """Which of these users were forgotten. Never cached: it holds from the moment that `forget` returns."""
-    return np.isin(np.asarray(user_keys, np.uint64), forgotten_keys(store))
+    return np.isin(np.asarray(keys, np.uint64), forgotten_keys(store))
 
 
-def add_forgotten(store: Store, user_keys: Iterable[int]) -> None:
+def add_forgotten(store: Store, keys: Iterable[int]) -> None:
     with writing(store):
-        keys = {*forgotten_keys(store).tolist(), *user_keys}
-        store.write(FORGOTTEN, Forgotten(tuple(sorted(keys))), durable=True)
+        earlier = store.read(FORGOTTEN, Forgotten).keys if store.has(FORGOTTEN) else ()
+        store.write(FORGOTTEN, Forgotten(tuple(sorted({*earlier, *keys}))), durable=True)
+        move_pointer(store, has_forgotten=True)
+
+
+def user_keys(store: Store, snapshot_id: str) -> np.ndarray:
+    return store.read(snapshot_path(snapshot_id), np.ndarray, "data/user_keys")
 
 
 def holds_forgotten(store: Store, snapshot_id: str) -> bool:
     keys = forgotten_keys(store)
-    if not len(keys):
-        return False
-    return bool(np.isin(store.read(snapshot_path(snapshot_id), np.ndarray, "data/user_keys"), keys).any())
+    return len(keys) > 0 and bool(np.isin(user_keys(store, snapshot_id), keys).any())
 
 
 def _content_id(snapshot: Snapshot) -> str:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dwpz.data.locations import Location, is_url
 from dwpz.errors import InputError, StoreError
 from dwpz.store.arrays import METADATA, decode, encode, group
 from dwpz.store.cache import Cache
@@ -16,8 +17,10 @@ from dwpz.store.layout import array_names, join, parents, split
 from dwpz.store.receipt import Receipt
 
 FORMAT = 1
-Location = str | os.PathLike[str]
+SCRATCH = "scratch"  # an evaluation's own store
+PROBES = "probes"  # show that workers see this very store
 Record = TypeVar("Record")
+_FILES_AT_ONCE = 16
 
 # Keyed by a record's digest, so a path that is reused for other data never hits.
 _arrays = Cache(limit=1 << 30, size=lambda array: array.nbytes + 1024)
@@ -29,7 +32,6 @@ class Store:
     def __init__(self, location: Location) -> None:
         self.files = _files_at(os.fspath(location))
         self.location = self.files.location
-        self._groups: set[str] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Store.open, (self.location,)
@@ -57,17 +59,20 @@ class Store:
         return store
 
     def write(self, path: str, record: object, cache: bool = False, durable: bool = False) -> None:
-        """The record appears whole or not at all. One without arrays replaces an older one atomically."""
+        """The record appears whole or not at all. One without arrays replaces an older one atomically.
+
+        It survives a power cut only if `durable` or once flushed. No record may lie inside another.
+        """
         arrays: dict[str, np.ndarray] = {}
         fields = split(record, arrays)
         files: dict[str, Bytes] = {f"{name}/{METADATA}": group() for array in arrays for name in parents(array)}
         files |= encode(arrays)
         receipt = Receipt.of(fields, files)
-        if files and self.files.get([f"{path}/{METADATA}"])[0] not in (None, receipt.metadata):
+        folders = [f"{folder}/{METADATA}" for folder in parents(path)]
+        older, *marks = self.files.get([f"{path}/{METADATA}", *folders])
+        if files and older not in (None, receipt.metadata):
             self.remove(path)
-        groups = set(parents(path)) - self._groups
-        self.files.put({f"{name}/{METADATA}": group() for name in groups}, durable)
-        self._groups |= groups
+        self.files.put({name: group() for name, mark in zip(folders, marks, strict=True) if mark != group()}, durable)
         self.files.put({f"{path}/{name}": content for name, content in files.items()}, durable)
         self.files.put({f"{path}/{METADATA}": receipt.metadata}, durable)
         if cache:
@@ -103,9 +108,22 @@ class Store:
         if receipt is None:
             yield f"{path}/{METADATA}", "missing" if metadata is None else "damaged"
             return
-        for name in receipt.files:
-            if fault := receipt.fault(name, *self.files.get([f"{path}/{name}"])):
-                yield f"{path}/{name}", fault
+        names = list(receipt.files)
+        for some in (names[start : start + _FILES_AT_ONCE] for start in range(0, len(names), _FILES_AT_ONCE)):
+            for name, content in zip(some, self.files.get([f"{path}/{name}" for name in some]), strict=True):
+                if fault := receipt.fault(name, content):
+                    yield f"{path}/{name}", fault
+
+    def records(self, folder: str) -> list[str]:
+        """The paths, within the folder, of the records at any depth under it."""
+        names = self.children(folder)
+        found = []
+        for name, metadata in zip(names, self.files.get([f"{folder}/{n}/{METADATA}" for n in names]), strict=True):
+            if metadata == group():
+                found += [f"{name}/{inner}" for inner in self.records(f"{folder}/{name}")]
+            elif metadata is not None:
+                found.append(name)
+        return found
 
     def children(self, path: str) -> list[str]:
         """The names inside a folder of records, whole or not."""
@@ -115,7 +133,6 @@ class Store:
         """Remove a record or a folder of records, if it is there."""
         self.files.unlink(f"{path}/{METADATA}")
         self.files.remove(path)
-        self._groups.clear()
 
     def _is_marked(self) -> bool:
         try:
@@ -159,7 +176,7 @@ class Store:
 def _files_at(location: str) -> Files:
     if not location:
         raise InputError("The store's location is empty. Give a folder or s3://bucket/prefix.")
-    if "://" not in location:
+    if not is_url(location):
         return Disk(location)
     from dwpz.store.bucket import Bucket
 

@@ -1,0 +1,100 @@
+"""Removes what no kept run and no next job needs."""
+
+import logging
+from dataclasses import dataclass
+from functools import cache, partial
+
+from dwpz.errors import InputError, StoreError
+from dwpz.store.disk import PARTIAL
+from dwpz.store.history import published_runs
+from dwpz.store.lock import writing
+from dwpz.store.manifest import Plan
+from dwpz.store.pointer import Pointer, read_pointer
+from dwpz.store.runs import RUNS, run_path
+from dwpz.store.snapshots import SNAPSHOTS, forgotten_keys, holds_forgotten, snapshot_path
+from dwpz.store.store import PROBES, SCRATCH, Location, Store
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Collection:
+    kept: tuple[str, ...]  # runs
+    removed: tuple[str, ...]  # folders
+    freed_bytes: int
+    holding_forgotten: tuple[str, ...]  # kept runs with data of forgotten users
+
+
+def gc(store: Location, keep: int = 3, dry_run: bool = False) -> Collection:
+    """Keep `keep` runs, the served one first and then the newest, and whatever a job could still resume.
+
+    A run that holds a forgotten user goes whatever its age, unless it is served. This writes nothing, so it works on
+    a full disk.
+    """
+    if keep < 1:
+        raise InputError(f"keep must be at least 1, since the served run always stays, not {keep}.")
+    opened = Store.open(store)
+    with writing(opened):
+        pointer = read_pointer(opened)
+        if pointer == Pointer() and opened.children(RUNS):
+            raise StoreError(f"The store {opened.location} has runs but no pointer. `dwpz verify` says what to do.")
+        plans, tainted = _kept(opened, pointer, keep)
+        snapshots = {pointer.snapshot, *(plan.snapshot for plan in plans.values())}
+        needed = {*map(run_path, plans), *(snapshot_path(snapshot) for snapshot in snapshots if snapshot)}
+        sizes = opened.files.sizes("")
+        folders = sorted({folder for path in sizes if (folder := _folder(path))} - needed)
+        files = [path for path in sizes if _folder(path) in folders or path.endswith(PARTIAL)]
+        if not dry_run:
+            _remove(opened, folders, [path for path in files if path.endswith(PARTIAL)])
+    if tainted:
+        logger.warning("The served run still holds data of forgotten users. Run `dwpz fit`, then `dwpz gc` again.")
+    return Collection(tuple(plans), tuple(folders), sum(sizes[path] for path in files), tainted)
+
+
+def _kept(store: Store, pointer: Pointer, keep: int) -> tuple[dict[str, Plan], tuple[str, ...]]:
+    """The plans of the runs to keep, and the ids of those among them that hold forgotten users."""
+    is_tainted = cache(partial(_may_hold_forgotten, store))
+    paths = {run: run_path(run, "plan") for run in store.children(RUNS)}
+    plans = {run: store.read(path, Plan) for run, path in paths.items() if store.intact(path)}
+    if pointer.run and pointer.run not in plans:
+        raise StoreError(f"The served run {pointer.run} is damaged, so nothing was removed. Run `dwpz verify`.")
+    newest = sorted(published_runs(store), key=lambda run: run == pointer.run)[::-1]
+    kept = [run for run in newest if run in plans and (run == pointer.run or not is_tainted(plans[run].snapshot))]
+    kept = kept[:keep]
+    clean = {None, *(run for run in kept if not is_tainted(plans[run].snapshot))}
+    resumable = [
+        run
+        for run, plan in plans.items()
+        if run not in pointer.history and plan.snapshot == pointer.snapshot and plan.parent in clean
+    ]
+    return {run: plans[run] for run in [*kept, *resumable]}, tuple(run for run in kept if run not in clean)
+
+
+def _may_hold_forgotten(store: Store, snapshot_id: str) -> bool:
+    forgotten_keys(store)  # without a readable list, no run may be judged
+    try:
+        return holds_forgotten(store, snapshot_id)
+    except StoreError:
+        if store.intact(snapshot_path(snapshot_id)):
+            raise
+        return True
+
+
+def _folder(path: str) -> str | None:
+    """The run, snapshot or scratch folder that a file belongs to. Anything else is not gc's to remove."""
+    top, *rest = path.split("/")
+    if top in (SCRATCH, PROBES) and rest:
+        return top
+    return f"{top}/{rest[0]}" if top in (RUNS, SNAPSHOTS) and len(rest) > 1 else None
+
+
+def _remove(store: Store, folders: list[str], partial_files: list[str]) -> None:
+    """Runs go before snapshots, and a run's plan first, so an interruption leaves no run that seems whole."""
+    for folder in folders:
+        with writing(store):
+            if folder.startswith(RUNS):
+                store.remove(f"{folder}/plan")
+                store.remove(f"{folder}/inventory")
+            store.remove(folder)
+    for path in partial_files:
+        store.files.unlink(path)

@@ -1,0 +1,89 @@
+"""Reads every byte that a store relies on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from dwpz.store.arrays import METADATA
+from dwpz.store.manifest import Plan
+from dwpz.store.pointer import POINTER, read_pointer
+from dwpz.store.runs import RUNS, run_path
+from dwpz.store.snapshots import FORGOTTEN, snapshot_path
+from dwpz.store.store import Location, Store
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The records of a run when it was published, so that the loss of a whole one shows."""
+
+    records: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    fault: str  # missing or damaged
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    ok: bool
+    runs: tuple[str, ...]  # those that were checked
+    problems: tuple[Problem, ...]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+_REMEDIES = {
+    POINTER: "Restore it from a backup, or delete the folder `pointer`, then ingest and fit again.",
+    FORGOTTEN: "Restore it from a backup, or delete the folder `forgotten` and forget the same users again.",
+    "snapshots": "Ingest the same data again without --append, which rewrites the snapshot.",
+    RUNS: "Fit again, or serve another run with `dwpz rollback`; `dwpz gc --keep 1` then removes this one.",
+}
+
+
+def verify(store: Location) -> Verification:
+    """Check the pointer, the latest snapshot, and every published run that is kept. Takes no lock."""
+    opened = Store.open(store)
+    while True:
+        before = _outline(opened)
+        runs, faults = _check(opened)
+        if not faults or _outline(opened) == before:  # otherwise a job or gc was at work meanwhile
+            problems = tuple(Problem(path, fault, _REMEDIES[path.partition("/")[0]]) for path, fault in faults.items())
+            return Verification(not problems, runs, problems)
+
+
+def run_faults(store: Store, run_id: str) -> Iterator[tuple[str, str]]:
+    """Each missing or damaged file of a published run and of its snapshot."""
+    inventory, plan = run_path(run_id, "inventory"), run_path(run_id, "plan")
+    yield from store.faults(inventory)
+    names = store.read(inventory, Inventory).records if store.intact(inventory) else store.records(run_path(run_id))
+    for name in names:
+        yield from store.faults(run_path(run_id, name))
+    if store.intact(plan):
+        yield from store.faults(snapshot_path(store.read(plan, Plan).snapshot))
+
+
+def _check(store: Store) -> tuple[tuple[str, ...], dict[str, str]]:
+    if not store.intact(POINTER):
+        return (), dict(store.faults(POINTER)) if store.has(POINTER) or store.children(RUNS) else {}
+    pointer = read_pointer(store)
+    runs = tuple(run for run in pointer.history if run == pointer.run or not _collected(store, run))
+    faults = [run_faults(store, run) for run in runs]
+    if pointer.snapshot:
+        faults.append(store.faults(snapshot_path(pointer.snapshot)))
+    if pointer.has_forgotten:
+        faults.append(store.faults(FORGOTTEN))
+    return runs, dict(chain(*faults))
+
+
+def _collected(store: Store, run_id: str) -> bool:
+    """gc removes these two first. One without the other is damage."""
+    return not (store.has(run_path(run_id, "plan")) or store.has(run_path(run_id, "inventory")))
+
+
+def _outline(store: Store) -> list[bytes | None]:
+    marks = [run_path(run, name) for run in store.children(RUNS) for name in ("plan", "inventory")]
+    return store.files.get([f"{path}/{METADATA}" for path in (POINTER, *marks)])
