@@ -24,7 +24,6 @@ logger = logging.getLogger(__name__)
 
 # The authority's certificate, this client's certificate, and its key.
 Tls = Sequence[str | os.PathLike[str]]
-_CONNECT_SECONDS = 10
 
 
 @contextmanager
@@ -70,10 +69,11 @@ def _check_options(workers: int | None, scheduler: str | None, cluster: Any, tls
 
 @contextmanager
 def _client(target: Any, tls: Tls | None = None) -> Iterator[Client]:
+    security = _security(tls)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", VersionMismatchWarning)  # those that matter are refused by name
-            client = Client(target, security=_security(tls), timeout=_CONNECT_SECONDS, set_as_default=False)
+            client = Client(target, security=security, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise ClusterError(
             f"Cannot connect to the scheduler {target}: {error.__cause__ or error}. Check that it is running. "

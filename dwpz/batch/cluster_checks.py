@@ -1,6 +1,7 @@
 """Refuses a cluster that would hang, fail late or give other results."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -8,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, Worker, WorkerPlugin
+from distributed import Client, Status, Worker, WorkerPlugin
 from threadpoolctl import threadpool_limits
 
 import dwpz
 from dwpz.errors import ClusterError, DwpzError
 from dwpz.store.store import PROBES, Store
+
+logger = logging.getLogger(__name__)
 
 _PACKAGES = ["dwpz", "distributed", "numba", "numpy", "scipy", "zarr"]
 _SAME = "Install the same environment everywhere and restart the cluster."
@@ -40,7 +43,9 @@ def checked(client: Client, store: Store, patience: float) -> Iterator[None]:
     admission = Admission(store.location, f"{PROBES}/{os.urandom(8).hex()}", _source(), client.id)
     store.write(f"{admission.probe}/client", Probe())
     try:
-        for worker, objection in client.run(admission.objection).items():
+        for worker, objection in client.run(admission.objection, on_error="return").items():
+            if isinstance(objection, Exception):
+                objection = None if isinstance(objection, OSError) else f"cannot run this dwpz ({objection}). {_SAME}"
             if objection:
                 raise ClusterError(f"The worker {worker} {objection}")
         client.register_plugin(admission, name=admission.probe)
@@ -78,7 +83,10 @@ class Admission(WorkerPlugin):
         one_blas_thread()
         # A killed job cannot take its plugin back, and must not turn workers away from later jobs.
         if (objection := self.objection()) and await self._job_is_alive(worker):
-            raise ClusterError(f"This worker {objection}")
+            logger.error("This worker is leaving, because it %s", objection)
+            # Dask would only log an exception, and go on to give the worker tasks.
+            worker.status = Status.paused
+            worker.loop.add_callback(worker.close_gracefully, restart=False)
 
     async def _job_is_alive(self, worker: Worker) -> bool:
         events = await worker.scheduler.events(topic=self.client)

@@ -11,6 +11,7 @@ from dwpz.data.merge import without_users
 from dwpz.errors import InputError
 from dwpz.store.lock import writing
 from dwpz.store.snapshots import (
+    FORGOTTEN,
     SNAPSHOTS,
     add_forgotten,
     forgotten,
@@ -58,7 +59,7 @@ def forget(store: Location, users: str | int | Iterable[str | int], *more: str |
 
 
 def _require_known(store: Store, ids: list[str], keys: np.ndarray) -> None:
-    known = forgotten(store, keys)
+    known = forgotten(store, keys) if store.has(FORGOTTEN) else np.zeros(len(keys), bool)
     for snapshot_id in store.children(SNAPSHOTS):
         if not known.all() and store.has(snapshot_path(snapshot_id)):
             known |= np.isin(keys, user_keys(store, snapshot_id))

@@ -1,0 +1,94 @@
+import shutil
+import time
+from pathlib import Path
+
+import dask.config
+import pytest
+
+import dwpz
+from dwpz.batch.cluster import connect
+from dwpz.errors import ClusterError
+from tests.cluster.processes import Processes, eventually
+
+# Each makes a worker look as it would on a machine that was set up differently.
+OTHER_PYTHON = """
+import types, distributed.versions as versions
+versions.sys = types.SimpleNamespace(version_info=(3, 99, 0, "final", 0), byteorder="little")
+"""
+OTHER_DISK = """
+from dwpz.store import disk
+disk._read = lambda path, read=disk._read: read(path.parent / "elsewhere" / path.name)
+"""
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with Processes(tmp_path_factory.mktemp("scheduler")) as processes:
+        yield processes.scheduler()
+
+
+@pytest.fixture
+def other_dwpz(tmp_path):
+    shutil.copytree(Path(dwpz.__file__).parent, tmp_path / "other/dwpz", ignore=shutil.ignore_patterns("*.nb?"))
+    with (tmp_path / "other/dwpz/model/rows.py").open("a") as source:
+        source.write("# edited\n")
+    return {"PYTHONPATH": str(tmp_path / "other")}
+
+
+def refusal(store, address):
+    with pytest.raises(ClusterError) as caught, connect(store, scheduler=address):
+        pytest.fail("the cluster was accepted")
+    return str(caught.value)
+
+
+def test_no_workers(store, address):
+    with dask.config.set({"dwpz.worker-wait": 0.2}):
+        assert "has no workers after 0.2 s" in refusal(store, address)
+
+
+@pytest.mark.parametrize(
+    ("preload", "message"), [(OTHER_PYTHON, "has Python 3.99, and this job"), (OTHER_DISK, "cannot see the store")]
+)
+def test_a_worker_that_was_set_up_differently(store, address, processes, tmp_path, preload, message):
+    (tmp_path / "preload.py").write_text(preload)
+    processes.worker(address, "--preload=preload.py")
+    assert message in refusal(store, address)
+
+
+def test_other_dwpz_code_is_refused_at_the_start_and_on_joining(store, address, processes, other_dwpz):
+    stale = processes.worker(address, **other_dwpz)
+    assert "runs other dwpz code" in refusal(store, address)
+    stale.kill()
+    processes.worker(address)
+    with connect(store, scheduler=address) as client:
+        late = processes.worker(address, **other_dwpz)
+        late.wait(60)
+        assert "runs other dwpz code" in late.log.read_text()
+        assert len(client.nthreads()) == 1
+
+
+def test_a_killed_job_turns_no_later_worker_away(store, address, processes):
+    first = processes.worker(address)
+    script = (
+        "import os, sys; from dwpz.batch.cluster import connect; from dwpz.store.store import Store\n"
+        "with connect(Store.open(sys.argv[1]), scheduler=sys.argv[2]): os._exit(9)"
+    )
+    assert processes.start("python", "-c", script, store.location, address).wait(60) == 9
+    first.kill()
+    assert dwpz.gc(store.location).removed == ("probes",)
+    processes.worker(address)
+    with connect(store, scheduler=address) as client:
+        assert client.submit(abs, -1).result() == 1
+
+
+def test_a_job_whose_workers_have_all_left_ends(store, address, processes):
+    worker = processes.worker(address)
+    eventually(lambda: "Registered to" in worker.log.read_text())
+    with (
+        dask.config.set({"dwpz.worker-wait": 0.3}),
+        pytest.raises(ClusterError, match="Every worker left"),
+        connect(store, scheduler=address) as client,
+    ):
+        task = client.submit(time.sleep, 600)
+        worker.kill()
+        task.result(timeout=60)
