@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from distributed import Client, Status, Worker, WorkerPlugin
@@ -40,7 +41,7 @@ def checked(client: Client, store: Store, patience: float) -> Iterator[None]:
     _check_versions(client)
     _await_worker(client, patience)
     _check_versions(client)
-    admission = Admission(store.location, f"{PROBES}/{os.urandom(8).hex()}", _source(), client.id)
+    admission = Admission(store.location, f"{PROBES}/{os.urandom(8).hex()}", source_version(), client.id)
     store.write(f"{admission.probe}/client", Probe())
     try:
         for worker, objection in client.run(admission.objection, on_error="return").items():
@@ -66,8 +67,8 @@ class Admission(WorkerPlugin):
         self.location, self.probe, self.source, self.client = location, probe, source, client
 
     def objection(self) -> str | None:
-        if _source() != self.source:
-            return f"runs other dwpz code ({_source()}) than this job ({self.source}). {_SAME}"
+        if source_version() != self.source:
+            return f"runs other dwpz code ({source_version()}) than this job ({self.source}). {_SAME}"
         try:
             store = Store.open(self.location)
             store.read(f"{self.probe}/client", Probe)
@@ -125,9 +126,9 @@ def _relevant(report: dict[str, Any]) -> dict[str, str | None]:
     return {"Python": python} | {name: packages[name] for name in _PACKAGES if name in packages}
 
 
-def _source() -> str:
+def source_version(package: ModuleType = dwpz) -> str:
     """Two checkouts can carry one version number."""
     digest = hashlib.sha256()
-    for path in sorted(Path(dwpz.__file__).parent.rglob("*.py")):
+    for path in sorted(Path(*package.__path__).rglob("*.py")):
         digest.update(path.read_bytes())
     return f"{dwpz.__version__}+{digest.hexdigest()[:8]}"

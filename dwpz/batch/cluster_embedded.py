@@ -1,11 +1,14 @@
 """The cluster that a job starts for itself. Every listener is on loopback."""
 
 import logging
+import os
+import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
+from tempfile import TemporaryDirectory
 
 import dask.config
 from dask.system import CPU_COUNT
@@ -42,13 +45,25 @@ def embedded(workers: int | None, small: bool) -> Iterator[LocalCluster]:
                 protocol="tcp://",
                 dashboard_address="127.0.0.1:8787",
                 scheduler_kwargs={"dashboard": False},
+                local_directory=stack.enter_context(TemporaryDirectory(prefix="dwpz-", ignore_cleanup_errors=True)),
                 memory_limit=None,  # results go to the store, so Dask has nothing to spill and would pause for ever
                 silence_logs=logging.CRITICAL,
             )
         stack.enter_context(cluster)
+        if processes:
+            stack.callback(_kill_workers, cluster)
         add_page(cluster.scheduler)
         cluster.scheduler.http_application.add_application(Application([(".*", _FirstVisit)], cluster=cluster))
         yield cluster
+
+
+def _kill_workers(cluster: LocalCluster) -> None:
+    """Their results are in the store, and a polite close would wait for tasks that nobody wants any more."""
+    for nanny in list(cluster.workers.values()):
+        nanny.close_gracefully()  # only tells the nanny not to start another
+        if nanny.pid is not None:
+            with suppress(ProcessLookupError):
+                os.kill(nanny.pid, signal.SIGKILL)
 
 
 class _FirstVisit(RequestHandler):

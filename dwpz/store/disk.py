@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from dwpz.store.holder import busy, this_process
 
 PARTIAL = ".dwpz-partial"
 _LOCK_BYTES = 512
+_SYNCS_AT_ONCE = 8
 
 
 class Disk:
@@ -34,11 +36,10 @@ class Disk:
                     self._sync_parents(path)
 
     def flush(self, folder: str) -> None:
-        with self._explaining("write to"):
-            for inner, _, names in os.walk(self._root / folder):
-                for name in (*names, "."):
-                    with suppress(FileNotFoundError):  # a repeated task's partial file, since renamed
-                        _sync(Path(inner, name))
+        found = [Path(inner, name) for inner, _, names in os.walk(self._root / folder) for name in (*names, ".")]
+        # The file system commits concurrent syncs together.
+        with self._explaining("write to"), ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+            list(pool.map(_sync, [path for path in found if path.suffix != PARTIAL]))
             self._sync_parents(folder)
 
     def children(self, folder: str) -> list[str]:
