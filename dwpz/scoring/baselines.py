@@ -5,7 +5,7 @@ import numpy as np
 from dwpz.model.draws import draw
 from dwpz.model.inputs import Dataset
 from dwpz.model.rows import Rows
-from dwpz.scoring.metrics import is_in
+from dwpz.scoring.metrics import first, is_in
 
 SMOOTHING = 5  # ratings' worth of the overall mean in each item's mean
 
@@ -39,5 +39,4 @@ def same_for_all(order: np.ndarray, seen: Rows, top: int) -> Rows:
     lengths = np.minimum(seen.lengths + top, len(order))
     places = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
     candidates = Rows.from_lengths(lengths, order[places], -places, seen.width)
-    unseen = candidates.keep(~is_in(candidates, seen))
-    return unseen.keep(np.arange(len(unseen.columns)) - unseen.starts[unseen.owners] < top)
+    return first(candidates.keep(~is_in(candidates, seen)), top)

@@ -16,8 +16,8 @@ BAND_ENDS = (0, 4, 10, 30, 100, 300)
 
 def compare(tallies: Mapping[str, Tally], history: np.ndarray, items: int, seed: int) -> dict[str, Figures]:
     """`history` counts each user's training ratings, and `items` those that a list could hold."""
-    systems = _figures(tallies, np.arange(len(history)), seed)
-    by_band = [(name, len(users), _figures(tallies, users, seed)) for name, users in bands(history)]
+    systems = side_by_side(tallies, np.arange(len(history)), seed)
+    by_band = [(name, len(users), side_by_side(tallies, users, seed)) for name, users in bands(history)]
     for system, figures in systems.items():
         tally = tallies[system]
         if tally.listed is not None:
@@ -46,7 +46,8 @@ def calibration_curve(bins: np.ndarray) -> list[dict[str, float]]:
     ]
 
 
-def _figures(tallies: Mapping[str, Tally], users: np.ndarray, seed: int) -> dict[str, Figures]:
+def side_by_side(tallies: Mapping[str, Tally], users: np.ndarray, seed: int) -> dict[str, Figures]:
+    """Each system's means over these users, their intervals, and the intervals of the model's difference from them."""
     bootstrap = Bootstrap(users, seed)
     means = {system: bootstrap.means(tally) for system, tally in tallies.items()}
     systems: dict[str, Figures] = {}

@@ -73,10 +73,8 @@ def score_classes(test: Rows, probabilities: np.ndarray) -> Tally:
 
 def score_lists(test: Rows, lists: Rows, top: int) -> Tally:
     """Against each user's hidden likes. A user who has some, and an empty list, scores zero."""
-    likes = test.keep(test.values > 0)
-    owners = lists.owners
-    places = np.arange(len(owners)) - lists.starts[owners]
-    hit = (places < top) & is_in(lists, likes)
+    likes, lists = test.keep(test.values > 0), first(lists, top)
+    owners, places, hit = lists.owners, _places(lists), is_in(lists, likes)
     discounts = 1 / np.log2(np.arange(top) + 2)
     best_gain = np.append(0, np.cumsum(discounts))[np.minimum(likes.lengths, top)]
     hits = np.bincount(owners[hit], minlength=len(test))
@@ -85,7 +83,7 @@ def score_lists(test: Rows, lists: Rows, top: int) -> Tally:
         "recall": ratio(hits, likes.lengths),
         "precision": ratio(hits, top * (likes.lengths > 0)),
     }
-    return Tally(metrics, listed=np.unique(lists.columns[places < top]))
+    return Tally(metrics, listed=np.unique(lists.columns))
 
 
 def calibration_bins(test: Rows, stated: np.ndarray, happened: np.ndarray) -> np.ndarray:
@@ -98,6 +96,10 @@ def calibration_bins(test: Rows, stated: np.ndarray, happened: np.ndarray) -> np
     weights = 1 / test.lengths[owners]
     sums = [np.bincount(cells, weights * part, len(test) * BINS).reshape(-1, BINS) for part in (1, stated, happened)]
     return np.stack(sums, axis=1, dtype=np.float32)
+
+
+def first(lists: Rows, top: int) -> Rows:
+    return lists.keep(_places(lists) < top)
 
 
 def is_in(rows: Rows, others: Rows) -> np.ndarray:
@@ -116,6 +118,10 @@ def _score_truth(test: Rows, p_truth: np.ndarray) -> dict[str, np.ndarray]:
         "log_loss": _row_means(test, -np.log(np.maximum(p_truth, LEAST_PROBABILITY))),
         "soft_accuracy": _row_means(test, p_truth),
     }
+
+
+def _places(rows: Rows) -> np.ndarray:
+    return np.arange(len(rows.columns)) - rows.starts[rows.owners]
 
 
 def _row_means(test: Rows, values: np.ndarray) -> np.ndarray:

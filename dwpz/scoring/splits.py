@@ -57,22 +57,26 @@ def most_active(data: Dataset, count: int) -> np.ndarray:
     return chosen
 
 
-def warm_groups(data: Dataset, groups: np.ndarray, seed: int) -> np.ndarray:
-    """About a fifth of each set's rows, in whole groups. `groups` numbers the group of each entry."""
-    owners = data.ratings.owners
-    before = _rows_before_group(data, groups, seed)
-    hidden = before >= (data.ratings.lengths - _fifth(data.ratings.lengths, data.user_keys, seed))[owners]
-    return _whole(groups, hidden)
+def warm_sets(data: Dataset, targets: np.ndarray, seed: int) -> np.ndarray:
+    """About a fifth of the rows of each set in the mask `targets`."""
+    owners, lengths = data.ratings.owners, data.ratings.lengths
+    kept = lengths - _fifth(lengths, data.user_keys, seed)
+    return (_rows_before_group(data, seed) >= kept[owners]) & targets[owners]
 
 
-def few_groups(data: Dataset, groups: np.ndarray, targets: np.ndarray, seed: int) -> list[np.ndarray]:
+def few_sets(data: Dataset, targets: np.ndarray, seed: int) -> list[np.ndarray]:
     """Up to four splits. In each, some of the target sets keep about twenty rows, and all other sets keep theirs."""
     owners = data.ratings.owners
-    spare = (_rows_before_group(data, groups, seed) >= FEW_ROWS) & targets[owners]
+    spare = (_rows_before_group(data, seed) >= FEW_ROWS) & targets[owners]
     tested = np.unique(owners[spare])
     tested = tested[np.argsort(draw(seed, "few sets", data.user_keys[tested]), kind="stable")]
-    turns = [tested[turn::FEW_TURNS] for turn in range(min(FEW_TURNS, len(tested)))]
-    return [_whole(groups, spare & np.isin(owners, turn)) for turn in turns]
+    return [spare & np.isin(owners, tested[turn::FEW_TURNS]) for turn in range(min(FEW_TURNS, len(tested)))]
+
+
+def with_whole_groups(data: Dataset, hidden: np.ndarray) -> np.ndarray:
+    """A patient who is tested at one site must not be learned from at another."""
+    groups = _groups(data)
+    return np.isin(groups, groups[hidden])
 
 
 def _entry_draws(data: Dataset, seed: int) -> np.ndarray:
@@ -100,19 +104,17 @@ def _lowest(draws: np.ndarray, eligible: np.ndarray, share: float) -> np.ndarray
     return chosen
 
 
-def _rows_before_group(data: Dataset, groups: np.ndarray, seed: int) -> np.ndarray:
-    """Shuffle each set's groups; for each entry, count the set's rows in the groups that come before its own."""
-    owners = data.ratings.owners
-    draws = np.ones(groups.max() + 1)
-    np.minimum.at(draws, groups, _entry_draws(data, seed))
-    # The least of n draws tends to be small. This makes it uniform again, so large groups do not always come first.
-    draws = 1 - (1 - draws) ** np.bincount(groups)
-    cells = np.unique(owners * np.int64(len(draws)) + groups, return_inverse=True)[1]
+def _groups(data: Dataset) -> np.ndarray:
+    """The key of each entry's group. Without groups, each row is its own."""
+    return (data.item_keys if data.groups is None else data.groups)[data.ratings.columns]
+
+
+def _rows_before_group(data: Dataset, seed: int) -> np.ndarray:
+    """Shuffle the groups; for each entry, count its set's rows in the groups that come before its own."""
+    owners, groups = data.ratings.owners, _groups(data)
+    cells = np.unique(owners * np.int64(len(owners)) + np.unique(groups, return_inverse=True)[1], return_inverse=True)[
+        1
+    ]
     before = np.full(cells.max() + 1, len(owners))
-    np.minimum.at(before, cells, _places(owners, draws[groups]))
+    np.minimum.at(before, cells, _places(owners, draw(seed, "evaluation", groups)))
     return before[cells]
-
-
-def _whole(groups: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-    """A group that is hidden in one set is hidden in every set."""
-    return np.isin(groups, groups[hidden])

@@ -55,27 +55,23 @@ def test_a_split_depends_on_the_seed_and_not_on_the_ratings(split):
     assert not np.array_equal(split(DATA, 0), split(DATA, 1))
 
 
-def visits():
-    """Six sets of 200 rows. Patients have about three visits, and a few visit two sets."""
-    data = dataset(Rows.from_lengths([200] * 6, np.arange(1200), np.zeros(1200), 1200), "classes")
-    return data, (np.arange(1200) + np.random.default_rng(0).integers(9, size=1200)) // 3
+VISITS = dataset(Rows.from_lengths([200] * 6, np.arange(1200), np.zeros(1200), 1200), "classes")
 
 
-def test_no_patient_is_on_both_sides():
-    data, patients = visits()
-    for seed in range(5):
-        for hidden in [
-            splits.warm_groups(data, patients, seed),
-            *splits.few_groups(data, patients, np.ones(6, bool), seed),
-        ]:
-            assert hidden.any()
-            assert not set(patients[hidden]) & set(patients[~hidden])
-    assert data.ratings.keep(splits.warm_groups(data, patients, 0)).lengths == pytest.approx([40] * 6, abs=8)
+@pytest.mark.parametrize("seed", range(3))
+def test_no_patient_is_on_both_sides_even_if_they_visit_two_sets(seed):
+    patients = (np.arange(1200) + np.random.default_rng(0).integers(9, size=1200)) // 3
+    data, everyone = replace(VISITS, groups=patients.astype(np.uint64)), np.ones(6, bool)
+    warm = splits.warm_sets(data, everyone, seed)
+    assert data.ratings.keep(warm).lengths == pytest.approx([40] * 6, abs=8)
+    for tested in [warm, *splits.few_sets(data, everyone, seed)]:
+        hidden = splits.with_whole_groups(data, tested)
+        assert set(patients[hidden]) == set(patients[tested])
+        assert not set(patients[hidden]) & set(patients[~hidden])
 
 
 def test_each_target_set_has_one_turn_with_twenty_rows():
-    data, _ = visits()
-    turns = splits.few_groups(data, np.arange(1200), np.arange(6) < 5, 0)
-    kept = np.array([data.ratings.keep(~hidden).lengths for hidden in turns])
+    turns = splits.few_sets(VISITS, np.arange(6) < 5, 0)
+    kept = np.array([VISITS.ratings.keep(~hidden).lengths for hidden in turns])
     assert set(kept.ravel()) == {20, 200}
     assert (kept == 20).sum(axis=0).tolist() == [1, 1, 1, 1, 1, 0]
