@@ -1,0 +1,101 @@
+"""Which family a target follows, if any, and what that means for its start and its kernel."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import log_expit, logsumexp
+
+from dwpz.model.grouped.common import Common
+from dwpz.model.grouped.correction import Evidence
+from dwpz.model.grouped.labelled import Labelled
+from dwpz.model.grouped.priors import Belief, loner, member_of, mirror_of
+from dwpz.model.grouped.start import Rule, Start, learn_rule, log_probabilities
+from dwpz.model.grouped.tuning import Tuning, first_guess, learn_tuning
+from dwpz.model.inputs import Sharing
+
+_OPPOSED, _ALONE = 0.1, 0.05  # prior odds against following a family
+_LUCK = 10.0  # a family that predicts its labels by fewer nats than this may be noise, with nothing to lend
+_MOST_ROWS = 5_000
+_LEAST_LOG_WEIGHT = -20.0
+_NOBODY = np.arange(0)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """Averages over what the target may be, by how probable each is."""
+
+    start: Start
+    log_bandwidths: np.ndarray  # (features,)
+    log_blend: np.ndarray  # (3,)
+    log_weights: np.ndarray  # (sets,)
+
+
+@dataclass(frozen=True)
+class _Option:
+    belief: Belief
+    tuning: Tuning
+    log_prior: float
+    sources: np.ndarray  # the sets to borrow from
+
+
+def _family_options(data: Labelled, common: Common, target: int, informed: bool) -> list[_Option]:
+    """Following each family that has other members, or opposing it."""
+    others = (np.arange(data.set_count) != target) & (common.families >= 0)
+    votes, options = others / max(others.sum(), 1), []
+    if informed and others.any():
+        votes[others] = common.profiles.votes(np.array([target]), np.flatnonzero(others), common.sharpness)[0]
+    for family in np.unique(common.families[others]):
+        rule, tuning, members = common.rules[family], common.tunings[family], common.families == family
+        sources = np.flatnonzero(members & others)
+        log_prior = np.log(votes[sources].sum()) + log_expit(common.worth[family] - _LUCK)
+        news = data.sizes[sources].sum() / data.sizes[members].sum()
+        options.append(_Option(member_of(rule, common.design, news), tuning, log_prior, sources))
+        if informed and data.classes == 2:
+            options.append(_Option(mirror_of(rule, common.design), tuning, log_prior + np.log(_OPPOSED), _NOBODY))
+    return options
+
+
+def _by_itself(data: Labelled, common: Common, target: int, rows: np.ndarray) -> tuple[Rule, Tuning]:
+    """What the target's rows alone teach."""
+    family = common.families[target]
+    if np.count_nonzero(common.families == family) == 1:
+        return common.rules[family], common.tunings[family]
+    own, everything = data.only(rows), np.arange(len(rows))
+    rule, logits = learn_rule(own, common.scaling, common.design, everything)
+    starts = log_probabilities(logits, data.classes).astype(np.float32)
+    evidence = Evidence(own, common.scaling.normal_rows(own), starts)
+    return rule, learn_tuning(evidence, common.profiles, everything)[0]
+
+
+def outlook_of(data: Labelled, common: Common, target: int, sharing: Sharing) -> Outlook:
+    rows, weights = data.sample(data.rows_of(target), _MOST_ROWS, "target")
+    examples = common.design.expand(common.scaling, data.values(rows)), data.labels[rows], weights, data.classes
+    informed = len(rows) > 0 and sharing != "pooled"
+    options = [] if sharing == "own" else _family_options(data, common, target, informed)
+    rules = [common.rules[common.families[option.sources[0]]] for option in options if len(option.sources)]
+    if lone := informed or not options:
+        tuning = Tuning.of(first_guess(data.table.shape[1]))
+        options.append(_Option(loner(None, rules, common.design, data.classes), tuning, np.log(_ALONE), _NOBODY))
+
+    starts, evidence = map(list, zip(*(option.belief.adapt(*examples) for option in options), strict=True))
+    scores = np.array([option.log_prior for option in options]) + informed * np.array(evidence)
+    log_chances = scores - logsumexp(scores)
+    if lone and len(rows) and log_chances[-1] > np.log(0.5):  # now it pays to learn the priors from its own rows
+        rule, tuning = _by_itself(data, common, target, rows)
+        options[-1] = replace(options[-1], tuning=tuning)
+        starts[-1] = loner(rule, rules, common.design, data.classes).adapt(*examples)[0]
+
+    log_weights = np.full(data.set_count, -np.inf if sharing == "own" else 0.0)
+    for option, log_chance in zip(options if informed else (), log_chances, strict=False):
+        logits = option.tuning.weight_logits(common.profiles.distances(np.array([target]), option.sources)[0])
+        log_weights[option.sources] = np.maximum(log_chance + log_expit(logits), _LEAST_LOG_WEIGHT)
+
+    def average(values: list[np.ndarray]) -> np.ndarray:
+        return np.tensordot(np.exp(log_chances), values, 1)
+
+    return Outlook(
+        Start(average([start.slopes for start in starts]), average([start.level for start in starts])),
+        average([option.tuning.log_bandwidths for option in options]),
+        average([option.tuning.log_blend for option in options]),
+        log_weights,
+    )

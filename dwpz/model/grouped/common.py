@@ -1,0 +1,57 @@
+"""Everything that is learned once, from all sets, before any target is fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwpz.model.grouped.correction import Evidence
+from dwpz.model.grouped.families import find_families
+from dwpz.model.grouped.labelled import Labelled
+from dwpz.model.grouped.likeness import Profiles, learn_profiles, learn_sharpness
+from dwpz.model.grouped.scaling import Scaling, learn_scaling
+from dwpz.model.grouped.start import Rule, learn_rule, log_probabilities
+from dwpz.model.grouped.terms import Design, choose_design
+from dwpz.model.grouped.tuning import Tuning, learn_tuning
+
+
+@dataclass(frozen=True)
+class Common:
+    scaling: Scaling
+    design: Design
+    profiles: Profiles
+    families: np.ndarray  # (sets,) -1 for a set with no rows
+    sharpness: float  # of the votes by which features suggest a family
+    rules: tuple[Rule, ...]  # by family
+    tunings: tuple[Tuning, ...]  # by family
+    worth: np.ndarray  # (families,) nats by which left-out predictions beat each set's class rates
+    starts: np.ndarray  # (rows, classes) float32, as in Evidence
+
+
+def _by_rates(data: Labelled, rows: np.ndarray) -> float:
+    """The left-out log probability of these labels from class rates alone: each set's, shrunk as far as is best."""
+    labels, sets = data.labels[rows], data.sets[rows]
+    cells = sets * data.classes + labels
+    alike, overall = (
+        np.bincount(cells)[cells] - 1,
+        (np.bincount(labels)[labels] - 0.5) / (len(rows) - 1 + data.classes / 2),
+    )
+    return max(np.log((alike + mass * overall) / (data.sizes[sets] - 1 + mass)).sum() for mass in (1, 10, 100, 10_000))
+
+
+def learn_common(data: Labelled) -> Common:
+    scaling = learn_scaling(data)
+    design = choose_design(data, scaling)
+    families, profiles = find_families(data, scaling, design), learn_profiles(data, scaling, design)
+    starts = np.zeros((len(data), data.classes), np.float32)
+    evidence = Evidence(data, scaling.normal_rows(data), starts)
+    rules, tunings, worth = [], [], []
+    for family in range(families.max() + 1):
+        rows = np.flatnonzero(families[data.sets] == family)
+        rule, logits = learn_rule(data, scaling, design, rows)
+        starts[rows] = log_probabilities(logits, data.classes)
+        rules.append(rule)
+        tuning, improvement = learn_tuning(evidence, profiles, rows)
+        tunings.append(tuning)
+        worth.append(improvement + starts[rows, data.labels[rows]].sum(dtype=np.float64) - _by_rates(data, rows))
+    sharpness = learn_sharpness(profiles, families)
+    return Common(scaling, design, profiles, families, sharpness, tuple(rules), tuple(tunings), np.array(worth), starts)

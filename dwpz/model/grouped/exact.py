@@ -1,0 +1,54 @@
+"""The paper's fit: no start and no prior, but leave-one-out soft accuracy, stopped early."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dwpz.model.engine.background import Background
+from dwpz.model.engine.losses import Loss
+from dwpz.model.engine.parzen import Parzen, Prior, Target
+from dwpz.model.grouped.classifier import Parts, TargetFit, shortlist
+from dwpz.model.grouped.labelled import Labelled, chunks
+from dwpz.model.grouped.scaling import learn_scaling
+from dwpz.model.inputs import Sharing
+from dwpz.model.rows import Rows
+
+_MOST_QUERIES = 2_000
+_STEPS = 10
+
+
+class Exact:
+    def __init__(self, data: Labelled, sharing: Sharing) -> None:
+        self._data, self._scaling, self._sharing = data, learn_scaling(data), sharing
+        rows = np.arange(len(data))
+        self._points = np.vstack([self._scaling.standard(data.values(part)) for part in chunks(rows)])
+        sets = Rows.from_lengths(data.sizes, rows * data.classes + data.labels, np.ones(len(rows)), 0)
+        self._background = Background.of(self._points, sets, data.classes)
+
+    def _parzen(self, target: int, listed: np.ndarray) -> tuple[Parzen, np.ndarray]:
+        """The engine for this target, and the labels of the rows that it scores."""
+        rows = self._data.rows_of(target)
+        scored = np.arange(0, len(rows), len(rows) // _MOST_QUERIES + 1)
+        own = Target(self._points[rows], self._data.one_hot(rows), listed, target, self._data.units[rows], scored)
+        return Parzen(self._background, own), own.labels[scored]
+
+    def fit(self, target: int) -> TargetFit:
+        listed, features = shortlist(self._data, target, self._data.sizes), self._points.shape[1]
+        counts = [features, len(listed) + 1]
+        parameters = np.repeat([np.log(0.35 * np.sqrt(features)), -np.inf if self._sharing == "own" else 0.0], counts)
+        if len(self._data.rows_of(target)) < 2:
+            return TargetFit.of(parameters, listed)
+        parzen, labels = self._parzen(target, listed)
+        prior = Prior(parameters, np.repeat([0.0, 0.0 if self._sharing == "learned" else np.inf], counts))
+        parameters, steps = parzen.fit(prior, Loss.SOFT_ACCURACY, 0 if self._sharing == "prior" else _STEPS)
+        accuracy, alone = (np.vdot(parzen.left_out(parameters, own), labels) / len(labels) for own in (False, True))
+        fit = TargetFit.of(parameters, listed)
+        return replace(fit, accuracy=float(accuracy), gain=float(accuracy - alone), steps=steps)
+
+    def probabilities(self, target: int, fit: TargetFit, values: np.ndarray) -> np.ndarray:
+        return self._parzen(target, fit.listed)[0].predict(fit.parameters, self._scaling.standard(values))
+
+    def parts(self, target: int, fit: TargetFit, values: np.ndarray) -> Parts:
+        shares = self._parzen(target, fit.listed)[0].shares(fit.parameters, self._scaling.standard(values)[0])
+        added = np.vstack([shares.own.sum(axis=0), shares.listed, shares.rest])
+        return Parts(shares.prior, np.r_[target, fit.listed, -1], added, added.sum(axis=1) * shares.mass)

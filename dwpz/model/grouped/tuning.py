@@ -1,0 +1,63 @@
+"""Learns a family's kernel, with its sets standing in as targets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from dwpz.model.draws import draw
+from dwpz.model.grouped.correction import Cloud, Evidence, Kernel, minimise
+from dwpz.model.grouped.likeness import Profiles
+
+# Prior means and standard deviations: log mass, log gain, log trust, then the two numbers of the weight prior.
+_MEANS = np.array([np.log(2.0), np.log(0.8), 0.0, 0.5, 1.0])
+_SPREADS = np.array([1.2, 0.5, 0.15, 1.0, 1.5])
+_BANDWIDTH_SPREAD = 0.7
+_MOST_TARGETS = 128
+_STEPS = 12
+
+
+@dataclass(frozen=True)
+class Tuning:
+    log_bandwidths: np.ndarray  # (features,)
+    log_blend: np.ndarray  # (3,) as in Kernel
+    welcome: float  # the logit of the weight of a source whose features are just like the target's
+    wariness: float  # how fast that logit falls with their distance
+
+    @staticmethod
+    def of(parameters: np.ndarray) -> "Tuning":
+        return Tuning(parameters[:-5], parameters[-5:-2], float(parameters[-2]), float(parameters[-1]))
+
+    def weight_logits(self, distances: np.ndarray) -> np.ndarray:
+        return self.welcome - self.wariness * distances
+
+
+def first_guess(features: int) -> np.ndarray:
+    """Distances grow as the root of the number of features, so the bandwidths do too."""
+    return np.r_[np.full(features, np.log(0.35 * np.sqrt(features))), _MEANS]
+
+
+def learn_tuning(evidence: Evidence, profiles: Profiles, rows: np.ndarray) -> tuple[Tuning, float]:
+    """The kernel for these rows, and by how many nats it improves on their start."""
+    data, features = evidence.data, evidence.points.shape[1]
+    cloud = Cloud(evidence, *data.sample(rows, int(np.clip(len(rows) / 4, 4_000, 20_000)), "cloud"))
+    members = np.unique(data.sets[rows])
+    members = members[np.argsort(draw(data.seed, "stand-ins", members) / data.sizes[members])[:_MOST_TARGETS]]
+    budget = int(np.clip(len(rows) / 12, 1_500, 4_000))
+    asked, weights = data.sample(rows[np.isin(data.sets[rows], members)], budget, "queries")
+    queries = cloud.queries(asked, weights / weights.min(), evidence.starts[asked])
+    targets = np.unique(data.sets[asked])
+    distances, foreign = profiles.distances(targets, cloud.sets), targets[:, None] != cloud.sets
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        tuning = Tuning.of(parameters)
+        logits = tuning.weight_logits(distances)
+        kernel = Kernel(tuning.log_bandwidths, log_expit(logits) * foreign, tuning.log_blend)
+        value, slopes = cloud.loss(kernel, queries)
+        by_logit = slopes.log_weights * expit(-logits) * foreign
+        return value, np.r_[slopes.log_bandwidths, slopes.log_blend, by_logit.sum(), -np.vdot(by_logit, distances)]
+
+    spreads = np.r_[np.full(features, _BANDWIDTH_SPREAD), _SPREADS]
+    parameters, _ = minimise(loss, first_guess(features), spreads, _STEPS)
+    before = -queries.weights @ queries.starts[np.arange(len(asked)), queries.labels]
+    return Tuning.of(parameters), before - loss(parameters)[0]
