@@ -1,0 +1,1 @@
+"""The model of Peltonen and Kaski, as a recommender."""

@@ -1,0 +1,58 @@
+"""The bandwidths and the weight that suit users as a whole. Each user's own fit starts there, and is held near."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwpz.model.contract import Context
+from dwpz.model.draws import draw
+from dwpz.model.engine.lbfgs import advance, workspace
+from dwpz.model.engine.losses import Loss
+from dwpz.model.paper.crowd import Classifiers
+from dwpz.model.paper.overlap import strongest
+
+NOBODY = np.zeros(0, np.int64)
+_SAMPLE = 128  # users
+_STEPS = 12
+_LOSS = Loss.LOG
+_FIXED_LOG_WEIGHT = {"own": -np.inf, "pooled": 0.0}
+
+
+@dataclass(frozen=True)
+class Start:
+    bandwidths: np.ndarray  # (features,) float64
+    weight: float
+
+    @property
+    def parameters(self) -> np.ndarray:
+        return log_parameters(self.bandwidths, np.zeros(0), self.weight)
+
+
+def log_parameters(bandwidths: np.ndarray, weights: np.ndarray, rest_weight: float) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return np.log(np.concatenate([bandwidths, weights, [rest_weight]], dtype=np.float64))
+
+
+def learn_start(context: Context) -> Start:
+    """Minimise a sample of users' leave-one-out loss, under a unit Gaussian prior. An increment keeps its parent's."""
+    features = context.shared("space").features.shape[1]
+    if context.parent is not None and len((before := context.parent.shared("start")).bandwidths) == features:
+        return before
+    data, classifiers = context.data, Classifiers(context)
+    eligible = np.flatnonzero(context.shared("crowd").background.sets.lengths)
+    sample = eligible[strongest(draw(context.settings.seed, "start", data.user_keys[eligible]), _SAMPLE)]
+    people = classifiers.classified(data.people(sample))
+    engines = [classifiers.parzen(classifiers.target(people, person, NOBODY)) for person in range(len(people))]
+
+    fixed = _FIXED_LOG_WEIGHT.get(context.settings.sharing)
+    mean = np.append(np.zeros(features), fixed or 0.0)
+    free = np.append(np.ones(features), fixed is None)
+    move, work, going = np.zeros(features + 1), workspace(features + 1), True
+    while going:
+        value, gradient = 0.5 * float(move @ move), move.copy()
+        for engine in engines:
+            loss, slopes = engine.objective(mean + move, _LOSS)
+            value, gradient = value + loss, gradient + free * slopes
+        going = advance(work, move, value, gradient, _STEPS, 1e-3)
+    found = np.exp(mean + move)
+    return Start(found[:-1], float(found[-1]))
