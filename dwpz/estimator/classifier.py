@@ -106,7 +106,7 @@ class ParzenTransferClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"seed is {self.seed!r}. Give a whole number.")
 
     def _table(self, X: Any, fitting: bool) -> np.ndarray:
-        checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+        checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "order": "C"}
         if self._encoder is None:
             return validate_data(self, X, reset=fitting, copy=fitting, **checks)
         validate_data(self, X, reset=fitting, skip_check_array=True)

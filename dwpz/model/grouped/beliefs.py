@@ -61,15 +61,17 @@ def _by_itself(data: Labelled, common: Common, target: int, rows: np.ndarray) ->
     if np.count_nonzero(common.families == family) == 1:
         return common.rules[family], common.tunings[family]
     own, everything = data.only(rows), np.arange(len(rows))
-    rule, logits = learn_rule(own, common.scaling, common.design, everything)
+    scaled = common.scaling.apply(own.table, own.positions)
+    rule, logits = learn_rule(own, scaled, common.design, everything)
     starts = log_probabilities(logits, data.classes).astype(np.float32)
-    evidence = Evidence(own, common.scaling.normal_rows(own), starts)
+    evidence = Evidence(own, scaled.normal, starts)
     return rule, learn_tuning(evidence, common.profiles, everything)[0]
 
 
 def outlook_of(data: Labelled, common: Common, target: int, sharing: Sharing) -> Outlook:
     rows, weights = data.sample(data.rows_of(target), _MOST_ROWS, "target")
-    examples = common.design.expand(common.scaling, data.values(rows)), data.labels[rows], weights, data.classes
+    terms = common.design.expand(common.scaling.apply(data.table, data.positions[rows]))
+    examples = terms, data.labels[rows], weights, data.classes
     informed = len(rows) > 0 and sharing != "pooled"
     options = [] if sharing == "own" else _family_options(data, common, target, informed)
     rules = [common.rules[common.families[option.sources[0]]] for option in options if len(option.sources)]

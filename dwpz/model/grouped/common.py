@@ -40,14 +40,15 @@ def _by_rates(data: Labelled, rows: np.ndarray) -> float:
 
 def learn_common(data: Labelled) -> Common:
     scaling = learn_scaling(data)
-    design = choose_design(data, scaling)
-    families, profiles = find_families(data, scaling, design), learn_profiles(data, scaling, design)
+    scaled = scaling.apply(data.table, data.positions)
+    design = choose_design(data, scaling, scaled)
+    families, profiles = find_families(data, scaled, design), learn_profiles(data, scaled, design)
     starts = np.zeros((len(data), data.classes), np.float32)
-    evidence = Evidence(data, scaling.normal_rows(data), starts)
+    evidence = Evidence(data, scaled.normal, starts)
     rules, tunings, worth = [], [], []
     for family in range(families.max() + 1):
         rows = np.flatnonzero(families[data.sets] == family)
-        rule, logits = learn_rule(data, scaling, design, rows)
+        rule, logits = learn_rule(data, scaled, design, rows)
         starts[rows] = log_probabilities(logits, data.classes)
         rules.append(rule)
         tuning, improvement = learn_tuning(evidence, profiles, rows)

@@ -8,7 +8,7 @@ from dwpz.model.engine.background import Background
 from dwpz.model.engine.losses import Loss
 from dwpz.model.engine.parzen import Parzen, Prior, Target
 from dwpz.model.grouped.classifier import Parts, TargetFit, shortlist
-from dwpz.model.grouped.labelled import Labelled, chunks
+from dwpz.model.grouped.labelled import Labelled
 from dwpz.model.grouped.scaling import learn_scaling
 from dwpz.model.inputs import Sharing
 from dwpz.model.rows import Rows
@@ -21,7 +21,7 @@ class Exact:
     def __init__(self, data: Labelled, sharing: Sharing) -> None:
         self._data, self._scaling, self._sharing = data, learn_scaling(data), sharing
         rows = np.arange(len(data))
-        self._points = np.vstack([self._scaling.standard(data.values(part)) for part in chunks(rows)])
+        self._points = self._scaling.apply(data.table, data.positions).standard.copy()
         sets = Rows.from_lengths(data.sizes, rows * data.classes + data.labels, np.ones(len(rows)), 0)
         self._background = Background.of(self._points, sets, data.classes)
 
@@ -46,9 +46,9 @@ class Exact:
         return replace(fit, accuracy=float(accuracy), gain=float(accuracy - alone), steps=steps)
 
     def probabilities(self, target: int, fit: TargetFit, values: np.ndarray) -> np.ndarray:
-        return self._parzen(target, fit.listed)[0].predict(fit.parameters, self._scaling.standard(values))
+        return self._parzen(target, fit.listed)[0].predict(fit.parameters, self._scaling.apply(values).standard)
 
     def parts(self, target: int, fit: TargetFit, values: np.ndarray) -> Parts:
-        shares = self._parzen(target, fit.listed)[0].shares(fit.parameters, self._scaling.standard(values)[0])
+        shares = self._parzen(target, fit.listed)[0].shares(fit.parameters, self._scaling.apply(values).standard[0])
         added = np.vstack([shares.own.sum(axis=0), shares.listed, shares.rest])
         return Parts(shares.prior, np.r_[target, fit.listed, -1], added, added.sum(axis=1) * shares.mass)

@@ -4,11 +4,13 @@ A set's rule is a linear model of its labels on the most telling terms. It is it
 and the families follow a Chinese restaurant process. All of it is Gaussian, so each comparison is in closed form.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import gammaln
 
-from dwpz.model.grouped.labelled import Labelled
-from dwpz.model.grouped.scaling import Scaling
+from dwpz.model.grouped.labelled import Labelled, runs_of
+from dwpz.model.grouped.scaling import Scaled
 from dwpz.model.grouped.terms import Design, contrasts
 
 # The prior weight of a new family in each sweep, where a set weighs 1. Mergers undo a generous start; nothing splits.
@@ -16,96 +18,110 @@ _OPENINGS = (20.0, 2.0, 0.2)
 _CLOSE = 0.5  # how much of the stronger of two rules the other must hold
 _DEVIATION = 0.02  # the share of a rule's variance that is the set's own
 _CAUTION = 2.5  # standard errors taken off each term's signal, or pure noise would be sorted into families
-_TERMS = 20
+_TERMS = 16
 _MOST_FAMILIES = 24
-_MOST_ROWS = 2_000  # of each set
+_MOST_ROWS, _ENOUGH_ROWS = 100_000, 200  # listened to in all, and from each set that has them
 
 
-def _examples(data: Labelled, scaling: Scaling, design: Design, member: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """One set's centred terms, its contrasts, and the share of the class contrasts that it has seen."""
-    rows = data.rows_of(member)[:: -(-data.sizes[member] // _MOST_ROWS)]
-    terms, labels = design.expand(scaling, data.values(rows)), contrasts(data, rows)
-    return terms - terms.mean(axis=0), labels, (len(np.unique(data.labels[rows])) - 1) / (data.classes - 1)
+@dataclass(frozen=True)
+class _Messages:
+    """What each set, or group of sets, says of its family's rule, whose prior is made standard."""
+
+    precisions: np.ndarray  # (sets, terms, terms)
+    pulls: np.ndarray  # (sets, terms, contrasts)
+    freedom: int  # the number of classes less one
+
+    def evidence(self) -> np.ndarray:
+        precisions = self.precisions + np.eye(self.precisions.shape[1])
+        fit = (self.pulls * np.linalg.solve(precisions, self.pulls)).sum(axis=(1, 2))
+        return (fit - self.freedom * np.linalg.slogdet(precisions)[1]) / 2
+
+    def summed(self, members: np.ndarray) -> "_Messages":
+        """For groups of sets, each a row of the (groups, sets) mask."""
+        parts = (np.tensordot(members.astype(float), part, 1) for part in (self.precisions, self.pulls))
+        return _Messages(next(parts), next(parts), self.freedom)
+
+    def joined(self, these: np.ndarray, other: "_Messages", those: np.ndarray | int) -> "_Messages":
+        precisions = self.precisions[these] + other.precisions[those]
+        return _Messages(precisions, self.pulls[these] + other.pulls[those], self.freedom)
 
 
-def _messages(data: Labelled, scaling: Scaling, design: Design, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What each set says of its family's rule, whose prior is made standard: a precision and a pull."""
-    excess = scale = noise = np.full(len(design.kinds), 1e-9)
-    for member in members:
-        terms, labels, seen = _examples(data, scaling, design, member)
-        squares = (terms**2).sum(axis=0)
-        excess = excess + (((terms.T @ labels) ** 2).sum(axis=1) / (data.classes - 1) - seen * squares) / len(terms)
-        scale = scale + squares * (squares / len(terms) + 0.1)
-        noise = noise + 2 * seen * (squares / len(terms)) ** 2 / (data.classes - 1)
-    excess = excess - _CAUTION * np.sqrt(noise)
-    variances = np.maximum(excess / scale, 1e-6)
-    kept = np.argsort(-excess, kind="stable")[:_TERMS]
+def _listen(data: Labelled, scaled: Scaled, design: Design) -> _Messages:
+    """One message for each set that has rows."""
+    rows = np.arange(len(data))
+    rows = rows[rows % (data.sizes // max(_MOST_ROWS // data.set_count, _ENOUGH_ROWS) + 1)[data.sets] == 0]
+    terms, labels, runs = design.expand(scaled.take(rows)).T, contrasts(data, rows), runs_of(data.sets[rows])
+    firsts, sizes = [run.start for run in runs], np.array([run.stop - run.start for run in runs])
+    terms -= np.repeat(np.add.reduceat(terms, firsts, axis=1) / sizes.astype(np.float32), sizes, axis=1)
+    freedom = data.classes - 1
+    seen = ((np.add.reduceat(data.one_hot(rows), firsts) > 0).sum(axis=1) - 1) / freedom
+    pulls = np.array([terms[:, run] @ labels[run] for run in runs], np.float64)
 
-    precisions, pulls = [], []
-    for member in members:
-        terms, labels, seen = _examples(data, scaling, design, member)
-        terms = terms[:, kept] * np.sqrt(variances[kept])
-        precisions.append(seen * terms.T @ terms)
-        pulls.append(terms.T @ labels)
-    blur = np.linalg.inv(np.eye(len(kept)) + _DEVIATION * np.array(precisions))
-    return blur @ precisions, blur @ pulls
+    # Each term's prior variance is how much more it pulls than noise would.
+    spreads = np.add.reduceat(terms**2, firsts, axis=1) / sizes
+    excess = (1 / sizes) @ (pulls**2).sum(axis=2) / freedom - spreads @ seen
+    excess -= _CAUTION * np.sqrt(2 * spreads**2 @ seen / freedom)
+    kept = np.argsort(-excess, kind="stable")[: min(_TERMS, np.count_nonzero(excess > 0))]
+    scales = np.sqrt(excess[kept] / ((spreads * (spreads + 0.1)) @ sizes)[kept])[:, None]
 
-
-def _evidence(precisions: np.ndarray, pulls: np.ndarray) -> np.ndarray:
-    precisions = precisions + np.eye(precisions.shape[-1])
-    fit = (pulls * np.linalg.solve(precisions, pulls)).sum(axis=(1, 2))
-    return (fit - (pulls.shape[-1] - 1) * np.linalg.slogdet(precisions)[1]) / 2
+    terms = terms[kept] * scales
+    precisions = seen[:, None, None] * np.array([terms[:, run] @ terms[:, run].T for run in runs])
+    blur = np.linalg.inv(np.eye(len(kept)) + _DEVIATION * precisions)
+    return _Messages(blur @ precisions, blur @ (pulls[:, kept] * scales), freedom)
 
 
-def _seat(precisions: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+def _seat(sets: _Messages, order: np.ndarray) -> np.ndarray:
     """Move each set in turn to its most probable family, a few times over."""
-    chosen, counts = np.full(len(pulls), -1), np.zeros(_MOST_FAMILIES)
-    precision, pull = np.zeros((_MOST_FAMILIES, *precisions.shape[1:])), np.zeros((_MOST_FAMILIES, *pulls.shape[1:]))
+    chosen, counts, evidence = np.full(len(order), -1), np.zeros(_MOST_FAMILIES), np.zeros(_MOST_FAMILIES)
+    families = sets.summed(np.zeros((_MOST_FAMILIES, len(order)), bool))
 
     def move(member: int, sign: int) -> None:
         counts[chosen[member]] += sign
-        precision[chosen[member]] += sign * precisions[member]
-        pull[chosen[member]] += sign * pulls[member]
+        families.precisions[chosen[member]] += sign * sets.precisions[member]
+        families.pulls[chosen[member]] += sign * sets.pulls[member]
 
     for opening in _OPENINGS:
-        for member in range(len(chosen)):
-            if chosen[member] >= 0:
+        for member in order:
+            if (left := chosen[member]) >= 0:
                 move(member, -1)
-            options = np.r_[np.flatnonzero(counts), np.flatnonzero(counts == 0)[:1]]
-            joined = _evidence(precision[options] + precisions[member], pull[options] + pulls[member])
-            gains = joined - _evidence(precision[options], pull[options])
-            chosen[member] = options[np.argmax(gains + np.log(np.where(counts[options], counts[options], opening)))]
+                evidence[left] = _Messages(
+                    families.precisions[[left]], families.pulls[[left]], sets.freedom
+                ).evidence()[0]
+            options = np.append(np.flatnonzero(counts), np.flatnonzero(counts == 0)[:1])
+            joined = families.joined(options, sets, member).evidence()
+            best = np.argmax(joined - evidence[options] + np.log(np.where(counts[options], counts[options], opening)))
+            chosen[member], evidence[options[best]] = options[best], joined[best]
             move(member, 1)
     return chosen
 
 
-def _next_merger(chosen: np.ndarray, precisions: np.ndarray, pulls: np.ndarray) -> tuple[int, int] | None:
+def _next_merger(sets: _Messages, chosen: np.ndarray) -> tuple[int, int] | None:
     """Two families that cannot be told apart, or failing that, two whose rules are close enough to help each other."""
     names, counts = np.unique(chosen, return_counts=True)
     if len(names) < 2:
         return None
-    precision, pull = (np.array([part[chosen == name].sum(axis=0) for name in names]) for part in (precisions, pulls))
-    a, b = np.triu_indices(len(names), 1)
-    apart = _evidence(precision, pull) + gammaln(counts) + np.log(_OPENINGS[-1])
-    together = _evidence(precision[a] + precision[b], pull[a] + pull[b]) + np.log(_OPENINGS[-1])
-    scores = together - apart[a] - apart[b] + gammaln(counts[a] + counts[b])
+    families, (a, b) = sets.summed(names[:, None] == chosen), np.triu_indices(len(names), 1)
+    apart = families.evidence() + gammaln(counts)
+    together = families.joined(a, families, b).evidence() + gammaln(counts[a] + counts[b])
+    scores = together - apart[a] - apart[b] - np.log(_OPENINGS[-1])
     if scores.max() < 0:
-        rules = np.linalg.solve(precision + np.eye(precision.shape[1]), pull)
-        overlaps = np.einsum("aic,bic->ab", rules, precision.sum(axis=0) @ rules)
+        rules = np.linalg.solve(families.precisions + np.eye(families.precisions.shape[1]), families.pulls)
+        overlaps = np.einsum("aic,bic->ab", rules, families.precisions.sum(axis=0) @ rules)
         scores = overlaps[a, b] / np.maximum(overlaps[a, a], overlaps[b, b]).clip(1e-12) - _CLOSE
     best = np.argmax(scores)
     return (names[a[best]], names[b[best]]) if scores[best] >= 0 else None
 
 
-def find_families(data: Labelled, scaling: Scaling, design: Design) -> np.ndarray:
+def find_families(data: Labelled, scaled: Scaled, design: Design) -> np.ndarray:
     """(sets,) each set's family, numbered from 0, or -1 for a set with no rows."""
-    members = np.argsort(-data.sizes, kind="stable")[: np.count_nonzero(data.sizes)]
-    families = np.where(data.sizes > 0, 0, -1)
-    if len(members) < 2 or data.classes < 2 or not len(design.kinds):
+    members, families = np.flatnonzero(data.sizes), np.where(data.sizes > 0, 0, -1)
+    if len(members) < 2 or data.classes < 2:
         return families
-    precisions, pulls = _messages(data, scaling, design, members)
-    chosen = _seat(precisions, pulls)
-    while pair := _next_merger(chosen, precisions, pulls):
+    sets = _listen(data, scaled, design)
+    if not sets.pulls.shape[1]:
+        return families
+    chosen = _seat(sets, np.argsort(-data.sizes[members], kind="stable"))
+    while pair := _next_merger(sets, chosen):
         chosen[chosen == pair[1]] = pair[0]
     families[members] = np.unique(chosen, return_inverse=True)[1]
     return families

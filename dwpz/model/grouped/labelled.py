@@ -43,9 +43,6 @@ class Labelled:
         parts = {name: getattr(self, name)[rows] for name in ("positions", "labels", "sets", "units")}
         return replace(self, **parts)
 
-    def values(self, rows: np.ndarray) -> np.ndarray:
-        return self.table[self.positions[rows]].astype(np.float64, copy=False)
-
     def one_hot(self, rows: np.ndarray) -> np.ndarray:
         return (self.labels[rows, None] == np.arange(self.classes)).astype(np.float32)
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from dwpz.model.grouped.labelled import Labelled, chunks
-from dwpz.model.grouped.scaling import Scaling
+from dwpz.model.grouped.scaling import Scaled
 from dwpz.model.grouped.terms import Design
 
 _RIDGE = 0.05
@@ -46,17 +46,16 @@ def learn_sharpness(profiles: Profiles, families: np.ndarray) -> float:
     return float(np.exp(softmax(scores - np.log(_SHARPNESSES)) @ np.log(_SHARPNESSES)))
 
 
-def learn_profiles(data: Labelled, scaling: Scaling, design: Design) -> Profiles:
+def learn_profiles(data: Labelled, scaled: Scaled, design: Design) -> Profiles:
     """Each set's mean ranks, their squares and its gap rates, whitened by how they vary within sets."""
     width = 2 * len(design.linear) + len(design.gaps)
     sums, products = np.zeros((data.set_count, width)), np.zeros((width, width))
     for rows in chunks(np.arange(len(data))):
-        values = data.values(rows)
-        ranks = (scaling.rank(values)[:, design.linear] - 0.5) * 12**0.5
-        moments = np.hstack([ranks, ranks**2, 2 * np.isnan(values[:, design.gaps])], dtype=np.float64)
-        present, firsts = np.unique(data.sets[rows], return_index=True)
-        sums[present] += np.add.reduceat(moments, firsts)
-        products += moments.T @ moments
+        ranks = scaled.ranks[rows].T[design.linear] * np.float32(3**0.5)
+        moments = np.vstack([ranks, ranks**2, 2 * scaled.gaps[rows].T[design.gaps]], dtype=np.float64)
+        firsts = np.flatnonzero(np.diff(data.sets[rows], prepend=-1))
+        sums[data.sets[rows[firsts]]] += np.add.reduceat(moments, firsts, axis=1).T
+        products += moments @ moments.T
     sizes = np.maximum(data.sizes, 1)
     means = sums / sizes[:, None]
     within = (products - sums.T @ means) / max(len(data) - np.count_nonzero(data.sizes), 1)

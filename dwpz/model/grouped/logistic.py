@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from dwpz.model.grouped.labelled import runs_of
+
 _LONGEST_MOVE = 1.5  # root mean square change of the logits in one step
-_SETTLED = 0.01
+_SETTLED = 0.1
 _MOST_STEPS = 25
 
 
@@ -17,7 +19,7 @@ _MOST_STEPS = 25
 class Logistic:
     """logit = offsets + terms @ slopes + intercepts[sets]. Each slope and intercept has a prior around 0."""
 
-    terms: np.ndarray  # (rows, terms)
+    terms: np.ndarray  # (rows, terms) fastest in column order; the products are taken at its precision
     hits: np.ndarray  # (rows,) bool
     weights: np.ndarray  # (rows,)
     sets: np.ndarray  # (rows,) ascending from 0, with none skipped
@@ -31,26 +33,29 @@ class Logistic:
         self.logits = self.offsets.astype(np.float64)
 
     def _by_set(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, self._firsts)
+        return np.add.reduceat(values, self._firsts, axis=-1)
 
     def _step(self) -> bool:
         """One step, with the intercepts eliminated so that it is linear in the number of sets. True once settled."""
         chance = expit(self.logits)
         self._misses, self._curvature = self.weights * (self.hits - chance), self.weights * chance * (1 - chance)
-        weighted = self.terms * self._curvature[:, None]
+        kind = self.terms.dtype
+        weighted = self.terms.T * self._curvature.astype(kind)
         self._set_precision = self._by_set(self._curvature) + 1 / self.set_variance
-        self._set_means = self._by_set(weighted) / self._set_precision[:, None]
-        precision = self.terms.T @ weighted - (self._set_means.T * self._set_precision) @ self._set_means
+        self._set_means = self._by_set(weighted).T / self._set_precision[:, None]
+        precision = weighted @ self.terms - (self._set_means.T * self._set_precision) @ self._set_means
         self._covariance = np.linalg.inv(precision + np.diag(1 / self.variances))
 
         set_pull = self._by_set(self._misses) - self.intercepts / self.set_variance
-        pull = self._misses @ self.terms - self.slopes / self.variances - set_pull @ self._set_means
+        pull = self._misses.astype(kind) @ self.terms - self.slopes / self.variances - set_pull @ self._set_means
         slope_move = self._covariance @ pull
         set_move = set_pull / self._set_precision - self._set_means @ slope_move
-        move = self.terms @ slope_move + set_move[self.sets]
-        length, before = _LONGEST_MOVE / max(np.sqrt(np.mean(move**2)), _LONGEST_MOVE), self._cost(0, 0, 0)
-        while length > 1e-3 and self._cost(length * move, length * slope_move, length * set_move) > before:
-            length /= 2
+        move = self.terms @ slope_move.astype(kind) + set_move[self.sets]
+        length = _LONGEST_MOVE / max(np.sqrt(np.mean(move**2)), _LONGEST_MOVE)
+        if np.abs(move).max() > 1:  # the curvature changes too little over a shorter step to overshoot
+            before = self._cost(0, 0, 0)
+            while length > 1e-3 and self._cost(length * move, length * slope_move, length * set_move) > before:
+                length /= 2
         self.slopes += length * slope_move
         self.intercepts += length * set_move
         self.logits += length * move
@@ -84,15 +89,18 @@ class Logistic:
 
     def left_out(self) -> np.ndarray:
         """Each row's logit had the row been left out, to first order."""
-        centred = self.terms - self._set_means[self.sets]
-        doubt = np.einsum("ij,ij->i", centred @ self._covariance, centred) + 1 / self._set_precision[self.sets]
+        kind = self.terms.dtype
+        centred = self.terms.T - self._set_means.T.astype(kind)[:, self.sets]
+        doubt = (
+            np.einsum("ij,ij->j", self._covariance.astype(kind) @ centred, centred) + 1 / self._set_precision[self.sets]
+        )
         return self.logits - doubt * self._misses / np.maximum(1 - doubt * self._curvature, 0.05)
 
     def disagreement(self, columns: np.ndarray) -> tuple[float, float]:
         """Sums whose ratio estimates the variance between sets of the slopes of these columns."""
         excess = scale = 0.0
-        for rows in np.split(np.arange(len(self.sets)), self._firsts[1:]):
-            terms = self.terms[rows][:, columns] - self._set_means[self.sets[rows[0]], columns]
+        for member, rows in enumerate(runs_of(self.sets)):
+            terms = self.terms[rows, columns] - self._set_means[member, columns]
             information, pull = (terms.T * self._curvature[rows]) @ terms, self._misses[rows] @ terms
             excess += pull @ pull - self._misses[rows] ** 2 @ (terms**2).sum(axis=1)
             scale += (information**2).sum()

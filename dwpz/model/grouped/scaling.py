@@ -1,15 +1,30 @@
 """Puts features of any unit and skew on common scales. A gap becomes 0, the middle of each."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
-from dwpz.model.grouped.labelled import Labelled, chunks
+from dwpz.model.engine.jit import kernel
+from dwpz.model.grouped.labelled import Labelled
 
-_KNOTS = 64
+_KNOTS = 64  # a power of two, for the search
 _SAMPLE = 50_000
 _WIDEST = 6.0  # standard deviations: a wild value counts as this far out
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """Each is (rows, features)."""
+
+    standard: np.ndarray  # float32: standard deviations from the mean
+    ranks: np.ndarray  # float32: from -1 to 1
+    normal: np.ndarray  # float32: the rank's place in a normal distribution, or `standard` for a two-valued feature
+    gaps: np.ndarray  # bool
+
+    def take(self, rows: np.ndarray | slice) -> "Scaled":
+        return Scaled(self.standard[rows], self.ranks[rows], self.normal[rows], self.gaps[rows])
 
 
 @dataclass(frozen=True)
@@ -21,25 +36,39 @@ class Scaling:
     graded: np.ndarray  # (features,) bool: has more than two values
     gap_rate: np.ndarray  # (features,)
 
-    def standard(self, values: np.ndarray) -> np.ndarray:
-        """Standard deviations from the mean."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            scores = np.clip((values - self.centre) / self.spread, -_WIDEST, _WIDEST)
-        return np.where(np.isnan(scores), 0, scores).astype(np.float32)
+    def apply(self, table: np.ndarray, rows: np.ndarray | None = None) -> Scaled:
+        """Scale these rows of the table, or all of them."""
+        rows = np.arange(len(table)) if rows is None else rows.astype(np.int64)
+        shape = len(rows), len(self.knots)
+        scores, gaps = np.zeros((3, *shape), np.float32), np.zeros(shape, bool)
+        curves = np.stack([self.knots, 2 * self.ranks - 1, ndtri(self.ranks)], axis=1)
+        lines = np.column_stack([self.centre, self.spread, self.graded])
+        _scale(np.require(table, np.float64, "CW"), rows, curves, lines, scores, gaps)
+        return Scaled(scores[0], scores[1], scores[2], gaps)
 
-    def rank(self, values: np.ndarray) -> np.ndarray:
-        """From 0 to 1."""
-        ranks = np.empty(values.shape[::-1], np.float32)
-        for feature, column in enumerate(values.T):
-            ranks[feature] = np.interp(column, self.knots[feature], self.ranks[feature])
-        return np.where(np.isnan(ranks), np.float32(0.5), ranks).T
 
-    def normal(self, values: np.ndarray) -> np.ndarray:
-        """Where each rank falls in a standard normal distribution. A two-valued feature keeps its standard score."""
-        return np.where(self.graded, ndtri(self.rank(values)), self.standard(values))
-
-    def normal_rows(self, data: Labelled) -> np.ndarray:
-        return np.concatenate([self.normal(data.values(part)) for part in chunks(np.arange(len(data)))])
+@kernel
+def _scale(
+    table: np.ndarray, rows: np.ndarray, curves: np.ndarray, lines: np.ndarray, scores: np.ndarray, gaps: np.ndarray
+) -> None:
+    for place in range(len(rows)):
+        for f in range(table.shape[1]):
+            value = table[rows[place], f]
+            gaps[place, f] = math.isnan(value)
+            if gaps[place, f] or lines[f, 1] == math.inf:
+                continue
+            low, step = 0, _KNOTS // 2
+            while step:
+                low += step * (curves[f, 0, low + step] <= value)
+                step //= 2
+            high = min(low + 1, _KNOTS - 1)
+            width = curves[f, 0, high] - curves[f, 0, low]
+            share = max((value - curves[f, 0, low]) / width, 0.0) if 0.0 < width < math.inf else 0.0
+            rank = curves[f, 1, low] + share * (curves[f, 1, high] - curves[f, 1, low])
+            normal = curves[f, 2, low] + share * (curves[f, 2, high] - curves[f, 2, low])
+            standard = min(max((value - lines[f, 0]) / lines[f, 1], -_WIDEST), _WIDEST)
+            scores[0, place, f], scores[1, place, f] = standard, rank
+            scores[2, place, f] = normal if lines[f, 2] else standard
 
 
 def _describe(column: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float, bool]:
@@ -60,7 +89,7 @@ def _describe(column: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float,
 
 
 def learn_scaling(data: Labelled) -> Scaling:
-    values = data.values(np.arange(0, len(data), -(-len(data) // _SAMPLE)))
+    values = data.table[data.positions[:: -(-len(data) // _SAMPLE)]]
     parts = zip(*map(_describe, values.T), strict=True)
     knots, ranks, centre, spread, graded = map(np.array, parts)
     return Scaling(knots, ranks, centre, spread, graded, np.isnan(values).mean(axis=0))

@@ -10,13 +10,13 @@ from scipy.special import log_expit, log_softmax
 
 from dwpz.model.grouped.labelled import Labelled, chunks
 from dwpz.model.grouped.logistic import Logistic
-from dwpz.model.grouped.scaling import Scaling
+from dwpz.model.grouped.scaling import Scaled
 from dwpz.model.grouped.terms import LINEAR, Design
 
 # Prior variances, until the data says otherwise: of each kind of term, of the level, and between sets.
 GUESSES = np.array([0.3, 0.05, 0.02, 0.02])
 LEVEL, SET_GUESS, _SLOPE_GUESS = 9.0, 1.0, 0.03
-_ROUNDS = 4
+_ROUNDS = 3
 _SAMPLE = 40_000
 
 
@@ -65,10 +65,10 @@ def _set_levels(logits: np.ndarray, hits: np.ndarray, sets: np.ndarray, variance
     return Logistic(nothing, hits, np.ones(len(hits)), sets, logits, np.zeros(0), variance).solve().intercepts
 
 
-def learn_rule(data: Labelled, scaling: Scaling, design: Design, rows: np.ndarray) -> tuple[Rule, np.ndarray]:
+def learn_rule(data: Labelled, scaled: Scaled, design: Design, rows: np.ndarray) -> tuple[Rule, np.ndarray]:
     """A family's rule, and the (rows, logits) that it gives its own rows, each as if it had been left out."""
     sample, weights = data.sample(rows, _SAMPLE, "rule")
-    terms = np.hstack([design.expand(scaling, data.values(sample)), np.ones((len(sample), 1))])
+    terms = np.vstack([design.expand(scaled.take(sample)).T, np.ones(len(sample), np.float32)]).T
     sets = np.unique(data.sets[sample], return_inverse=True)[1]
     linear = np.flatnonzero(design.kinds == LINEAR)
     parts, left_out = [], []
@@ -84,7 +84,7 @@ def learn_rule(data: Labelled, scaling: Scaling, design: Design, rows: np.ndarra
 
     # The rule has seen only a sample of many rows, so no one row sways it.
     start, sets = Start(rule.slopes, rule.level), np.unique(data.sets[rows], return_inverse=True)[1]
-    logits = np.concatenate([start.logits(design.expand(scaling, data.values(part))) for part in chunks(rows)])
+    logits = np.concatenate([start.logits(design.expand(scaled.take(part))) for part in chunks(rows)])
     for column, label in enumerate(modelled(data.classes)):
         hits = data.labels[rows] == label
         logits[:, column] += _set_levels(logits[:, column], hits, sets, rule.set_variance[column])[sets]

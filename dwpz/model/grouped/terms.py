@@ -6,11 +6,12 @@ import numpy as np
 from scipy.special import chdtri
 
 from dwpz.model.grouped.labelled import Labelled, runs_of
-from dwpz.model.grouped.scaling import Scaling
+from dwpz.model.grouped.scaling import Scaled, Scaling
 
 LINEAR, GAP, BEND, PRODUCT = KINDS = range(4)
 # Legendre polynomials of orders 1 to 3, lowest power first, scaled to a variance of 1 / order.
-_LEGENDRE = ([[0, 1, 0, 0], [-0.5, 0, 1.5, 0], [0, -1.5, 0, 2.5]] * np.sqrt([[3], [5 / 2], [7 / 3]])).astype(np.float32)
+_LEGENDRE = np.array([[0, 1, 0, 0], [-0.5, 0, 1.5, 0], [0, -1.5, 0, 2.5]], np.float32)
+_LEGENDRE *= np.sqrt([[3.0], [5 / 2], [7 / 3]])
 _MOST_LINEAR, _MOST_BENT, _MOST_PAIRED, _MOST_PRODUCTS = 200, 20, 24, 16
 _FALSE_ALARMS = 0.05  # the chance that pure noise gets a product in
 _SAMPLE = 30_000
@@ -23,6 +24,7 @@ class Design:
 
     linear: np.ndarray  # (n,) features
     gaps: np.ndarray  # (n,) features
+    gap_rates: np.ndarray  # (n,)
     bends: np.ndarray  # (n, 2) waves
     left: np.ndarray  # (products, 2) waves
     right: np.ndarray  # (products, 2) waves
@@ -31,22 +33,27 @@ class Design:
     def kinds(self) -> np.ndarray:
         return np.repeat(KINDS, [len(self.linear), len(self.gaps), len(self.bends), len(self.left)])
 
-    def expand(self, scaling: Scaling, values: np.ndarray) -> np.ndarray:
+    def expand(self, scaled: Scaled) -> np.ndarray:
         """(rows, terms) float32."""
-        ranks = scaling.rank(values)
+        ranks = np.ascontiguousarray(scaled.ranks.T)
         parts = [
-            scaling.standard(values)[:, self.linear],
-            np.isnan(values[:, self.gaps]) - scaling.gap_rate[self.gaps],
+            scaled.standard.T[self.linear],
+            scaled.gaps.T[self.gaps] - self.gap_rates[:, None],
             _waves(ranks, self.bends),
             _waves(ranks, self.left) * _waves(ranks, self.right),
         ]
-        return np.hstack(parts, dtype=np.float32)
+        return np.vstack(parts, dtype=np.float32).T
 
 
 def _waves(ranks: np.ndarray, waves: np.ndarray) -> np.ndarray:
-    """Uncorrelated for a feature without ties. Higher orders are fainter, and so are shrunk more."""
-    centred, (constant, first, second, third) = 2 * ranks[:, waves[:, 0]] - 1, _LEGENDRE[waves[:, 1] - 1].T
-    return constant + centred * (first + centred * (second + centred * third))
+    """(waves, rows) from (features, rows). Higher orders are fainter, and so are shrunk more."""
+    chosen, (constant, first, second, third) = ranks[waves[:, 0]], _LEGENDRE[waves[:, 1] - 1].T[:, :, None]
+    values = third * chosen
+    for coefficient in (second, first):
+        values += coefficient
+        values *= chosen
+    values += constant
+    return values
 
 
 def _all_waves(features: np.ndarray, graded: np.ndarray) -> np.ndarray:
@@ -56,11 +63,13 @@ def _all_waves(features: np.ndarray, graded: np.ndarray) -> np.ndarray:
 
 def contrasts(data: Labelled, rows: np.ndarray) -> np.ndarray:
     """(rows, classes) labels less their set's class rates, with unit variance in each direction that varies."""
-    labels = data.one_hot(rows)
-    for run in runs_of(data.sets[rows]):
-        rates = labels[run].mean(axis=0)
-        labels[run] = (labels[run] - rates) / np.sqrt(np.where(rates > 0, rates, 1))
-    return labels
+    sets = data.sets[rows]
+    counts = np.bincount(sets * data.classes + data.labels[rows], minlength=data.set_count * data.classes)
+    counts = counts.reshape(-1, data.classes)
+    rates = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).astype(np.float32)[sets]
+    labels = (data.one_hot(rows) - rates) / np.sqrt(np.where(rates > 0, rates, 1))
+    # Two classes vary in one direction only.
+    return np.hypot(*labels.T)[:, None] * np.sign(labels[:, :1]) if data.classes == 2 else labels
 
 
 class _Screen:
@@ -69,8 +78,6 @@ class _Screen:
     def __init__(self, data: Labelled, rows: np.ndarray) -> None:
         self._labels, self._runs = contrasts(data, rows), runs_of(data.sets[rows])
         self._freedom = max(data.classes - 1, 1)
-        if data.classes == 2:  # the second column only mirrors the first
-            self._labels = np.hypot(*self._labels.T)[:, None] * np.sign(self._labels[:, :1])
 
     def discount(self, columns: np.ndarray) -> None:
         """Take out of the labels what these columns explain, so that later tests are of something new."""
@@ -101,12 +108,12 @@ def _best(scores: np.ndarray, count: int, among: np.ndarray) -> np.ndarray:
     return np.sort(candidates[np.argsort(-scores[candidates], kind="stable")[:count]])
 
 
-def choose_design(data: Labelled, scaling: Scaling) -> Design:
+def choose_design(data: Labelled, scaling: Scaling, scaled: Scaled) -> Design:
     rows, _ = data.sample(np.arange(len(data)), _SAMPLE, "screen")
-    screen, ranks = _Screen(data, rows), scaling.rank(data.values(rows))
+    screen, ranks = _Screen(data, rows), np.ascontiguousarray(scaled.ranks[rows].T)
     varied = np.isfinite(scaling.spread)
     waves, ones = _all_waves(np.flatnonzero(varied), scaling.graded), np.ones((len(rows), 1), np.float32)
-    columns = _waves(ranks, waves)
+    columns = _waves(ranks, waves).T
     columns -= columns.mean(axis=0)
     scores = np.zeros(len(varied))
     np.maximum.at(scores, waves[:, 0], screen.strength(ones, columns, _FALSE_ALARMS)[0])
@@ -117,9 +124,11 @@ def choose_design(data: Labelled, scaling: Scaling) -> Design:
     left, right = np.nonzero(waves[:, None, 0] < waves[:, 0])
     strength = screen.strength(columns, columns, _FALSE_ALARMS / max(len(left), 1))[left, right]
     products = _best(strength, _MOST_PRODUCTS, strength > 1)
+    gaps = _best(scaling.gap_rate, _MOST_BENT, (scaling.gap_rate > 0) & (scaling.gap_rate < 1))
     return Design(
         linear=_best(scores, _MOST_LINEAR, varied),
-        gaps=_best(scaling.gap_rate, _MOST_BENT, (scaling.gap_rate > 0) & (scaling.gap_rate < 1)),
+        gaps=gaps,
+        gap_rates=scaling.gap_rate[gaps],
         bends=_all_waves(_best(scores, _MOST_BENT, scaling.graded), scaling.graded),
         left=waves[left[products]],
         right=waves[right[products]],

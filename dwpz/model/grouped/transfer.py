@@ -10,6 +10,7 @@ from dwpz.model.grouped.classifier import Parts, TargetFit, shortlist
 from dwpz.model.grouped.common import Common
 from dwpz.model.grouped.correction import Cloud, Evidence, Kernel, minimise
 from dwpz.model.grouped.labelled import Labelled, chunks
+from dwpz.model.grouped.scaling import Scaled
 from dwpz.model.grouped.start import log_probabilities
 from dwpz.model.grouped.sweep import Queries
 from dwpz.model.inputs import Sharing
@@ -24,7 +25,7 @@ _MOST_KEPT = 100
 class Transfer:
     def __init__(self, data: Labelled, common: Common, sharing: Sharing) -> None:
         self._data, self._common, self._sharing = data, common, sharing
-        self._evidence = Evidence(data, common.scaling.normal_rows(data), common.starts)
+        self._evidence = Evidence(data, common.scaling.apply(data.table, data.positions).normal.copy(), common.starts)
         self._outlooks: dict[int, Outlook] = {}
 
     def _outlook(self, target: int) -> Outlook:
@@ -43,9 +44,8 @@ class Transfer:
             return self._whole
         return Cloud(self._evidence, *self._data.sample(np.arange(len(self._data)), _MOST_POINTS, "cloud"))
 
-    def _starts(self, outlook: Outlook, values: np.ndarray) -> np.ndarray:
-        terms = self._common.design.expand(self._common.scaling, values)
-        return log_probabilities(outlook.start.logits(terms), self._data.classes)
+    def _starts(self, outlook: Outlook, scaled: Scaled) -> np.ndarray:
+        return log_probabilities(outlook.start.logits(self._common.design.expand(scaled)), self._data.classes)
 
     def _slots(self, cloud: Cloud, target: int, listed: np.ndarray) -> np.ndarray:
         """For each set of the cloud, its place among the listed sets, then the rest, then the target."""
@@ -96,15 +96,11 @@ class Transfer:
 
     def probabilities(self, target: int, fit: TargetFit, values: np.ndarray) -> np.ndarray:
         outlook, kernel = self._ready(target, fit)
-        return np.vstack(
-            [
-                self._whole.predict(kernel, self._common.scaling.normal(part), self._starts(outlook, part))
-                for part in chunks(values)
-            ]
-        )
+        parts = map(self._common.scaling.apply, chunks(values))
+        return np.vstack([self._whole.predict(kernel, part.normal, self._starts(outlook, part)) for part in parts])
 
     def parts(self, target: int, fit: TargetFit, values: np.ndarray) -> Parts:
         outlook, kernel = self._ready(target, fit)
-        point, start = self._common.scaling.normal(values)[0], self._starts(outlook, values)[0]
-        start, added, evidence = self._whole.parts(kernel, point, start)
+        scaled = self._common.scaling.apply(values)
+        start, added, evidence = self._whole.parts(kernel, scaled.normal[0], self._starts(outlook, scaled)[0])
         return Parts(start, self._whole.sets, added, evidence)

@@ -14,7 +14,8 @@ _MEANS = np.array([np.log(2.0), np.log(0.8), 0.0, 0.5, 1.0])
 _SPREADS = np.array([1.2, 0.5, 0.15, 1.0, 1.5])
 _BANDWIDTH_SPREAD = 0.7
 _MOST_TARGETS = 128
-_STEPS = 12
+_POINTS, _QUERIES = (3_600, 20_000, 4), (1_200, 4_000, 12)  # the least and most to sample, and one row in how many
+_STEPS = 9
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,18 @@ def first_guess(features: int) -> np.ndarray:
     return np.r_[np.full(features, np.log(0.35 * np.sqrt(features))), _MEANS]
 
 
+def _budget(rows: int, all_rows: int, least: int, most: int, one_in: int) -> int:
+    """A family's share of a sample."""
+    return int(max(np.clip(all_rows / one_in, least, most) * rows / all_rows, least / 4))
+
+
 def learn_tuning(evidence: Evidence, profiles: Profiles, rows: np.ndarray) -> tuple[Tuning, float]:
     """The kernel for these rows, and by how many nats it improves on their start."""
     data, features = evidence.data, evidence.points.shape[1]
-    cloud = Cloud(evidence, *data.sample(rows, int(np.clip(len(rows) / 4, 4_000, 20_000)), "cloud"))
+    cloud = Cloud(evidence, *data.sample(rows, _budget(len(rows), len(data), *_POINTS), "cloud"))
     members = np.unique(data.sets[rows])
     members = members[np.argsort(draw(data.seed, "stand-ins", members) / data.sizes[members])[:_MOST_TARGETS]]
-    budget = int(np.clip(len(rows) / 12, 1_500, 4_000))
+    budget = _budget(len(rows), len(data), *_QUERIES)
     asked, weights = data.sample(rows[np.isin(data.sets[rows], members)], budget, "queries")
     queries = cloud.queries(asked, weights / weights.min(), evidence.starts[asked])
     targets = np.unique(data.sets[asked])
