@@ -60,6 +60,11 @@ class Rows:
         """The row of each entry."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
+    @property
+    def pair_keys(self) -> np.ndarray:
+        """One int64 for each entry's row and column, which ascends if the columns of every row do."""
+        return self.owners.astype(np.int64) * self.width + self.columns
+
     def span(self, row: int) -> slice:
         return slice(int(self.starts[row]), int(self.starts[row + 1]))
 

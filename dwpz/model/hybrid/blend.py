@@ -1,0 +1,97 @@
+"""Turns the start and the Parzen sums into a calibrated probability of a like."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwpz.model.hybrid import correction as at
+from dwpz.model.hybrid.algebra import dots, row_sums
+from dwpz.model.hybrid.network import Examples, Network, train
+from dwpz.model.hybrid.parzen import Parzen, Shared
+from dwpz.model.hybrid.profiles import Profiles
+from dwpz.model.rows import Rows
+
+# Rows of the signals. The logit of a like is their sum, each times a gate.
+CONSTANT, FORETOLD, RATED, OWN_FACTORS, OWN_NEAR, OWN_BROAD, CROWD = range(7)
+SLOPE = 1.7  # of the logit by the label, in units of noise, if noise were Gaussian
+BROAD_PULL = 3.0
+HIDDEN = 8
+FREEDOM = 0.3
+STEPS = 50
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The model's inputs at some (person, item) pairs."""
+
+    sums: np.ndarray  # (pairs, SUMS)
+    own_pull: np.ndarray  # (pairs,)
+    context: np.ndarray  # (inputs, pairs) float32: how much evidence there is, and of what kind
+    signals: np.ndarray  # (7, pairs) float32: what it says
+
+
+def read(parzen: Parzen, profiles: Profiles, shared: Shared, asked: Rows, sums: np.ndarray, like_at: float) -> Reading:
+    profiler, start, histories = parzen.profiler, parzen.profiler.start, profiles.people.histories
+    items, people, column = asked.columns, asked.owners, sums.T
+    counts, lengths = start.counts[items], histories.lengths
+    own_pull = np.where(counts > 0, np.exp(shared.tail[at.OWN_PULL]), shared.cold_pull)
+    crowd_mass = column[at.LISTED_MASS] + column[at.REST_MASS]
+
+    # What is expected of this person before their ratings are read: from content alone, then with the item's ratings.
+    foretold = start.foretold[items, 0] + profiles.prior[people, 0] - start.scale.cut(like_at)
+    expected = profiler.expected(asked, profiles.prior) - start.scale.cut(like_at)
+    personal = dots(asked, profiles.factors.mean - profiles.prior, profiler.partner.mean)
+    signals = [
+        np.ones(len(items)),
+        foretold,
+        expected - foretold,
+        personal,
+        column[at.OWN_SUM] / (column[at.OWN_MASS] + own_pull),
+        column[at.BROAD_SUM] / (column[at.BROAD_MASS] + BROAD_PULL),
+        column[at.CROWD_SUM] / (crowd_mass + at.CROWD_PULL),
+    ]
+
+    likes = row_sums(histories, histories.values >= np.float32(like_at))
+    scatter = row_sums(profiles.residuals, profiles.residuals.values**2) + 3 * start.factors.noise
+    by_person = np.array(
+        [
+            np.log(lengths + 2.0),
+            np.log((likes + 1) / (lengths - likes + 1)),
+            row_sums(histories, profiles.labels.values) / (lengths + 2),
+            np.log(scatter / (profiles.residuals.lengths + 3)),
+        ],
+        np.float32,
+    )
+    context = [
+        *by_person[:, people],
+        counts == 0,
+        start.popularity[items],
+        np.log(column[at.OWN_MASS] / own_pull + 0.03),
+        np.log(column[at.BROAD_MASS] + 0.1),
+        np.log1p(column[at.LISTED_COUNT]),
+        expected + personal,
+    ]
+    return Reading(sums, own_pull, np.array(context, np.float32), np.array(signals, np.float32))
+
+
+def train_blend(reading: Reading, asked: Rows, like_at: float, shared: Shared, noise: float) -> Network:
+    importance = np.minimum(1, 6 / asked.lengths[asked.owners]) ** 0.5  # people count more nearly alike than ratings do
+    outcomes = asked.values >= np.float32(like_at)
+    examples = Examples(
+        reading.context, reading.signals, np.zeros(len(outcomes), np.float32), outcomes, importance.astype(np.float32)
+    )
+    gates = np.array([0, 1, 1, 1, shared.tail[at.OWN_GAIN], 0, shared.tail[at.CROWD_GAIN]])
+    return train(examples, gates * SLOPE / np.sqrt(0.5 * (noise + 1)), HIDDEN, FREEDOM, STEPS)
+
+
+def certain_blend(reading: Reading) -> Network:
+    """For clicks, where whatever is met is liked."""
+    inputs, second = len(reading.context), np.zeros((len(reading.signals), 1), np.float32)
+    second[CONSTANT] = 30
+    return Network(
+        np.zeros(inputs, np.float32), np.ones(inputs, np.float32), np.zeros((0, inputs + 1), np.float32), second
+    )
+
+
+def log_logistic(logits: np.ndarray) -> np.ndarray:
+    return np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))

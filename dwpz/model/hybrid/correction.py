@@ -1,0 +1,198 @@
+"""The Parzen sums that correct the start, their squared error, and its minimisation for each person.
+
+    correction(x) = own gain   * sum_j K(x, x_j) r_j / (sum_j K(x, x_j) + own pull)
+                  + crowd gain * sum_z w_z r_zx     / (sum_z w_z + CROWD_PULL)
+
+r are residuals of the start. The second sum is the paper's, with a kernel so narrow that only the item itself counts.
+Unlisted users add their weight and no residual: the start has already taken their average.
+
+A person's parameters are one float64 vector: log sharpness for each block, log weight for each source, then the rest.
+"""
+
+import math
+
+import numpy as np
+
+from dwpz.model.engine.exp import fast_exp
+from dwpz.model.engine.jit import kernel
+from dwpz.model.engine.lanes import LANES, lane_sum, load, multiply_add, spread, store
+from dwpz.model.engine.lbfgs import advance, restart, steps_taken, workspace
+from dwpz.model.engine.tiles import blank
+from dwpz.model.hybrid.distances import (
+    FIRST_CELL,
+    FIRST_QUERY,
+    FIRST_ROW,
+    FIRST_TILE,
+    PERSON,
+    QUERIES,
+    SOURCE_TILES,
+    SOURCES,
+    TILES,
+    Table,
+)
+
+CROWD_PULL = 15.0
+BROAD = 0.3  # the second kernel's share of the sharpness
+REST_WEIGHT, OWN_PULL, OWN_GAIN, CROWD_GAIN = range(-4, 0)  # the last parameters; the first two are logarithms
+# Columns of the sums at each query.
+OWN_SUM, OWN_MASS, BROAD_SUM, BROAD_MASS, CROWD_SUM, LISTED_MASS, REST_MASS, LISTED_COUNT, CORRECTION = range(9)
+SUMS = 9
+_TOLERANCE = 2e-3
+
+
+@kernel
+def _evaluate(
+    table: Table,
+    at: int,
+    parameters: np.ndarray,
+    targets: np.ndarray,
+    sums: np.ndarray,
+    gradient: np.ndarray,
+    room: np.ndarray,
+) -> float:
+    """Write one piece's sums. Given targets, return half the squared error and write its gradient."""
+    pieces, own, distances, crowd, unlisted = table
+    blocks, tiles = distances.shape[1], pieces[at, TILES]
+    # Rows of room[0]: sources' weights, their slopes, the sharpness of each block, its slope, the kernel at each tile.
+    slopes, sharpness = SOURCE_TILES, 2 * SOURCE_TILES
+    moments, kernels = sharpness + blocks, sharpness + 2 * blocks
+    for tile in range(SOURCE_TILES):
+        for lane in range(LANES):
+            room[0, tile, lane] = parameters[blocks + tile * LANES + lane]
+        store(room, 0, tile, fast_exp(load(room, 0, tile)))
+        store(room, 0, slopes + tile, spread(0.0))
+    for block in range(blocks):
+        store(room, 0, sharpness + block, spread(-math.exp(parameters[block])))
+        store(room, 0, moments + block, spread(0.0))
+    rest, pull = math.exp(parameters[REST_WEIGHT]), math.exp(parameters[OWN_PULL])
+    loss = gradient[REST_WEIGHT] = gradient[OWN_PULL] = gradient[OWN_GAIN] = gradient[CROWD_GAIN] = 0.0
+
+    for query in range(pieces[at, QUERIES]):
+        cell, row = pieces[at, FIRST_CELL] + query * tiles, pieces[at, FIRST_ROW] + query
+        entry = pieces[at, FIRST_QUERY] + query
+        total = mass = broad_total = broad_mass = said = weight = heard = spread(0.0)
+        for tile in range(tiles):
+            exponent, residuals = spread(0.0), load(own, pieces[at, FIRST_TILE] + tile, 0)
+            for block in range(blocks):
+                exponent = multiply_add(load(room, 0, sharpness + block), load(distances, cell + tile, block), exponent)
+            near = fast_exp(exponent)
+            store(room, 0, kernels + tile, near)
+            total, mass = multiply_add(near, residuals, total), mass + near
+            if len(targets) == 0:
+                far = fast_exp(exponent * spread(BROAD))
+                broad_total, broad_mass = multiply_add(far, residuals, broad_total), broad_mass + far
+        for tile in range(SOURCE_TILES):
+            present = load(crowd, row, SOURCE_TILES + tile)
+            said = multiply_add(load(room, 0, tile), load(crowd, row, tile), said)
+            weight, heard = multiply_add(load(room, 0, tile), present, weight), heard + present
+        own_sum, own_mass, crowd_sum, listed_mass = lane_sum(total), lane_sum(mass), lane_sum(said), lane_sum(weight)
+        own_share, crowd_share = 1.0 / (own_mass + pull), 1.0 / (listed_mass + rest * unlisted[row] + CROWD_PULL)
+        own_mean, crowd_mean = own_sum * own_share, crowd_sum * crowd_share
+        correction = parameters[OWN_GAIN] * own_mean + parameters[CROWD_GAIN] * crowd_mean
+        if len(targets) == 0:
+            sums[entry, OWN_SUM], sums[entry, OWN_MASS] = own_sum, own_mass
+            sums[entry, BROAD_SUM], sums[entry, BROAD_MASS] = lane_sum(broad_total), lane_sum(broad_mass)
+            sums[entry, CROWD_SUM], sums[entry, LISTED_MASS] = crowd_sum, listed_mass
+            sums[entry, REST_MASS], sums[entry, LISTED_COUNT] = rest * unlisted[row], lane_sum(heard)
+            sums[entry, CORRECTION] = correction
+            continue
+
+        error = correction - targets[entry]
+        loss += 0.5 * error * error
+        by_own, by_crowd = error * parameters[OWN_GAIN] * own_share, error * parameters[CROWD_GAIN] * crowd_share
+        gradient[OWN_GAIN] += error * own_mean
+        gradient[CROWD_GAIN] += error * crowd_mean
+        gradient[OWN_PULL] -= by_own * own_mean * pull
+        gradient[REST_WEIGHT] -= by_crowd * crowd_mean * rest * unlisted[row]
+        for tile in range(tiles):
+            above = load(own, pieces[at, FIRST_TILE] + tile, 0) - spread(own_mean)
+            slope = load(room, 0, kernels + tile) * above * spread(by_own)
+            for block in range(blocks):
+                moment = multiply_add(slope, load(distances, cell + tile, block), load(room, 0, moments + block))
+                store(room, 0, moments + block, moment)
+        for tile in range(SOURCE_TILES):
+            above = load(crowd, row, tile) - spread(crowd_mean) * load(crowd, row, SOURCE_TILES + tile)
+            store(room, 0, slopes + tile, multiply_add(above, spread(by_crowd), load(room, 0, slopes + tile)))
+
+    for block in range(blocks):
+        gradient[block] = room[0, sharpness + block, 0] * lane_sum(load(room, 0, moments + block))
+    for slot in range(SOURCES):
+        gradient[blocks + slot] = room[0, slot // LANES, slot % LANES] * room[0, slopes + slot // LANES, slot % LANES]
+    return loss
+
+
+@kernel
+def _visit(
+    table: Table,
+    parameters: np.ndarray,
+    targets: np.ndarray,
+    sums: np.ndarray,
+    gradients: np.ndarray,
+    losses: np.ndarray,
+    steps: np.ndarray,
+    freedom: np.ndarray,
+    precision: float,
+    most_steps: int,
+    vectors: np.ndarray,
+    work: np.ndarray,
+    room: np.ndarray,
+) -> None:
+    """Evaluate each piece at its person's parameters or, given steps, move those to the posterior's mode."""
+    mean, position = vectors[0], vectors[1]  # the position is in the prior's standard deviations from its mean
+    for at in range(len(table.pieces)):
+        person = table.pieces[at, PERSON]
+        point, gradient = parameters[person], gradients[at]
+        for i in range(len(point)):
+            mean[i], position[i] = point[i], 0.0
+        restart(work)
+        going = True
+        while going:
+            losses[at] = _evaluate(table, at, point, targets, sums, gradient, room)
+            if most_steps == 0:
+                break
+            value = precision * losses[at]
+            for i in range(len(point)):
+                value += 0.5 * position[i] * position[i]
+                gradient[i] = precision * freedom[i] * gradient[i] + position[i]
+            going = advance(work, position, value, gradient, most_steps, _TOLERANCE)
+            steps[person] = steps_taken(work)
+            for i in range(len(point)):
+                point[i] = mean[i] + freedom[i] * position[i]
+
+
+_NO_TARGETS, _NO_SUMS, _NO_STEPS = np.zeros(0, np.float32), np.zeros((0, SUMS), np.float32), np.zeros(0, np.int32)
+
+
+def _run(
+    table: Table,
+    parameters: np.ndarray,
+    targets: np.ndarray = _NO_TARGETS,
+    sums: np.ndarray = _NO_SUMS,
+    search: tuple[np.ndarray, np.ndarray, float, int] = (_NO_STEPS, np.zeros(0), 1.0, 0),
+) -> tuple[np.ndarray, np.ndarray]:
+    size, pieces = parameters.shape[1], table.pieces
+    gradients, losses = np.empty((len(pieces), size)), np.empty(len(pieces))
+    room = blank(1, 2 * SOURCE_TILES + 2 * table.distances.shape[1] + int(pieces[:, TILES].max()))
+    _visit(table, parameters, targets, sums, gradients, losses, *search, np.empty((2, size)), workspace(size), room)
+    return losses, gradients
+
+
+def write_sums(table: Table, parameters: np.ndarray, sums: np.ndarray) -> None:
+    """`parameters` has a row for each person, and `sums` (float32) one for each query of all tables."""
+    _run(table, parameters, sums=sums)
+
+
+def errors(table: Table, parameters: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each piece, half the squared error of the correction, and its gradient by the person's parameters."""
+    return _run(table, parameters, targets)
+
+
+def personalise(
+    table: Table, parameters: np.ndarray, targets: np.ndarray, freedom: np.ndarray, noise: float, steps: np.ndarray
+) -> None:
+    """Optimise each person's parameters in place, under a Gaussian prior of deviations `freedom` about where they are.
+
+    Each person has one piece. Writes the steps that they took.
+    """
+    # A looser prior lets the mode lie further away.
+    _run(table, parameters, targets, search=(steps, freedom, 1 / noise, 3 + int(10 * freedom.max())))

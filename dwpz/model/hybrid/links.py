@@ -1,0 +1,65 @@
+"""Which items are met together: the evidence for whether someone will come across an item at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwpz.model.hybrid.algebra import column_counts, padded, row_sums
+from dwpz.model.hybrid.products import gram, strongest
+from dwpz.model.hybrid.sampling import at_most
+from dwpz.model.inputs import Dataset
+from dwpz.model.rows import Rows
+
+_HEAD = 2048
+_RIDGE = 100.0
+_DAMPING = 0.25
+_NEAR = 32
+_LONGEST = 256  # of a history, for counting pairs in it
+
+
+@dataclass(frozen=True)
+class Links:
+    head: np.ndarray  # (at most 2048,) int32: the most popular items, most first
+    ridge: np.ndarray  # (head, head padded to LANES) float32: each of those regressed on the others (Steck's EASE)
+    near: Rows  # items by items, the long tail too: the largest cosines between their audiences
+
+
+def strengths(histories: Rows, like_at: float | None) -> Rows:
+    """From 0.5 up. A like counts double, and repeated clicks count by their logarithm."""
+    if like_at is None:
+        return histories.with_values(0.5 + 0.5 * np.log(np.maximum(histories.values, 1)))
+    return histories.with_values(np.where(histories.values >= np.float32(like_at), 1, 0.5))
+
+
+def within(rows: Rows, head: np.ndarray) -> Rows:
+    """Only the columns in `head`, numbered as it is."""
+    place = np.full(rows.width, -1, np.int32)
+    place[head] = np.arange(len(head))
+    kept = rows.keep(place[rows.columns] >= 0)
+    return Rows(kept.starts, place[kept.columns], kept.values, len(head))
+
+
+def _regress_each_on_the_others(products: np.ndarray) -> np.ndarray:
+    from scipy.linalg import lapack
+
+    if not len(products):
+        return products
+    # With many users the ridge grows too, which keeps near-twins within float32's reach.
+    products[np.diag_indices_from(products)] += _RIDGE + 1e-3 * products.diagonal()
+    factor, _ = lapack.spotrf(products.T, overwrite_a=True)
+    half, _ = lapack.spotri(factor, overwrite_c=True)
+    weights = (half + half.T) / -half.diagonal()
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def build_links(data: Dataset, like_at: float | None) -> Links:
+    met, counts = strengths(data.ratings, like_at), column_counts(data.ratings)
+    met = met.with_values(met.values * np.repeat((50 / (met.lengths + 10)) ** _DAMPING, met.lengths))
+    head = np.argsort(-counts, kind="stable")[: min(_HEAD, np.count_nonzero(counts))].astype(np.int32)
+    ridge = _regress_each_on_the_others(gram(within(met, head).transpose()))
+
+    audiences = met.keep(at_most(met, _LONGEST, data.user_keys, data.item_keys)).transpose()
+    sizes = np.sqrt(row_sums(audiences, audiences.values**2) + 3)
+    near = strongest(audiences.with_values(audiences.values / np.repeat(sizes, audiences.lengths)), _NEAR)
+    return Links(head, padded(ridge), near)

@@ -1,0 +1,90 @@
+"""The shared arrays, as steps. The trial ones leave out the rehearsal's hidden ratings."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dwpz.model.contract import Context, Step
+from dwpz.model.hybrid.catalogue import Catalogue, build_catalogue, content_blocks, learn_basis
+from dwpz.model.hybrid.crowd import Crowd, build_crowd
+from dwpz.model.hybrid.lessons import Lessons, learn_lessons
+from dwpz.model.hybrid.links import Links, build_links
+from dwpz.model.hybrid.parzen import Parzen
+from dwpz.model.hybrid.profiles import Profiler
+from dwpz.model.hybrid.ranking import Ranker
+from dwpz.model.hybrid.rehearsal import Rehearsal, plan_rehearsal
+from dwpz.model.hybrid.sharing import restricted
+from dwpz.model.hybrid.space import build_space
+from dwpz.model.hybrid.start import Start, build_start, carried_over
+from dwpz.model.inputs import Dataset
+
+
+def _profiler(context: Context, start: Start) -> Profiler:
+    return Profiler(restricted(start, context.settings.sharing), context.data.item_keys)
+
+
+def assemble(context: Context, start: Start, crowd: Crowd) -> Parzen:
+    profiler = _profiler(context, start)
+    space = build_space(context.content, context.shared("catalogue"), profiler.start)
+    return Parzen(profiler, space, crowd, listing=context.settings.sharing in ("learned", "prior"))
+
+
+def _seen(context: Context) -> Dataset:
+    return context.shared("rehearsal").seen(context.data)
+
+
+def _catalogue(context: Context) -> Catalogue:
+    basis = context.parent.shared("catalogue").basis if context.parent else learn_basis(context.content)
+    return build_catalogue(context.content, basis)
+
+
+def _start_from(context: Context, data: Dataset, known: Start | None) -> Start:
+    content = content_blocks(context.content, context.shared("catalogue"))
+    return build_start(data.ratings, content, data.item_keys, context.settings.seed, known)
+
+
+def _start(context: Context) -> Start:
+    parent = context.parent
+    known = (
+        carried_over(parent.shared("start"), parent.users, parent.items) if parent else context.shared("trial-start")
+    )
+    return _start_from(context, context.data, known)
+
+
+def _links_from(context: Context, data: Dataset) -> Links:
+    if context.settings.sharing == "own":
+        data = replace(data, ratings=data.ratings.keep(np.zeros(len(data.ratings.columns), bool)))
+    return build_links(data, context.settings.like_at)
+
+
+def _lessons(context: Context) -> Lessons:
+    if context.parent:
+        return context.parent.shared("lessons")
+    seen, start = _seen(context), context.shared("trial-start")
+    parzen = assemble(context, start, build_crowd(seen, _profiler(context, start)))
+    ranker = Ranker(parzen, context.shared("trial-links"), context.shared("catalogue").kin, context.settings.like_at)
+    return learn_lessons(ranker, context.data, seen, context.shared("rehearsal"), context.settings.sharing)
+
+
+def plan_steps(incremental: bool) -> list[Step]:
+    """The longest chain comes first."""
+    rehearsing = [
+        Step("rehearsal", lambda context: plan_rehearsal(context.data, context.settings.seed), Rehearsal),
+        Step(
+            "trial-start", lambda context: _start_from(context, _seen(context), None), Start, ("catalogue", "rehearsal")
+        ),
+        Step("trial-links", lambda context: _links_from(context, _seen(context)), Links, ("rehearsal",)),
+    ]
+    return [
+        Step("catalogue", _catalogue, Catalogue),
+        *(() if incremental else rehearsing),
+        Step("lessons", _lessons, Lessons, () if incremental else ("trial-start", "trial-links")),
+        Step("start", _start, Start, ("catalogue",) if incremental else ("trial-start",)),
+        Step(
+            "crowd",
+            lambda context: build_crowd(context.data, _profiler(context, context.shared("start"))),
+            Crowd,
+            ("start",),
+        ),
+        Step("links", lambda context: _links_from(context, context.data), Links),
+    ]

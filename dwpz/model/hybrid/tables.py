@@ -1,0 +1,65 @@
+"""Cuts people's queries into tables that stay in the processor's cache, so that optimising over one is cheap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from dwpz.model.engine.lanes import LANES
+from dwpz.model.engine.tiles import blank
+from dwpz.model.hybrid.algebra import row_sums
+from dwpz.model.hybrid.distances import SOURCE_TILES, Table, fill_crowd, fill_dense, fill_terms
+from dwpz.model.hybrid.space import Space
+from dwpz.model.rows import Rows
+
+MOST_QUERIES = 256  # in one piece
+_TABLE_BYTES = 4 << 20
+
+
+def _before(sizes: np.ndarray) -> np.ndarray:
+    return np.cumsum(sizes) - sizes
+
+
+@dataclass(frozen=True)
+class Tabulator:
+    space: Space
+    counts: np.ndarray  # (items,) int32
+    crowd: Rows  # stored users' residuals
+
+    def table_bytes(self, points: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        return queries * (-(-points // LANES) * len(self.space.names) + 2 * SOURCE_TILES) * LANES * 4
+
+    def tables(self, residuals: Rows, sources: Rows, asked: Rows, cold_stretch: np.ndarray) -> Iterator[Table]:
+        """All three have a row for each person. No row of `asked` holds an item twice."""
+        space, terms = self.space, self.space.terms
+        parts = -(-asked.lengths // MOST_QUERIES)
+        people = np.repeat(np.arange(len(asked)), parts)
+        first = asked.starts[people] + MOST_QUERIES * (np.arange(len(people)) - _before(parts)[people])
+        queries, points = np.minimum(asked.starts[people + 1] - first, MOST_QUERIES), residuals.lengths[people]
+        tiles = -(-points // LANES)
+        plan = np.column_stack([people, first, queries, residuals.starts[people], points, tiles])
+        groups = _before(self.table_bytes(points, queries)) // _TABLE_BYTES
+
+        stretch = np.array([cold_stretch, np.ones(len(cold_stretch))], np.float32)
+        room = blank(int(tiles.max(initial=0)), space.coordinates.shape[1])
+        postings = 1 + int(row_sums(residuals, terms.lengths[residuals.columns]).max(initial=0))
+        index = np.zeros((terms.width, 2), np.int32), np.empty(postings, np.uint32), np.empty(postings, np.float32)
+        lookup = np.full(asked.width, -1, np.int32)
+        for begin, end in pairwise([*np.flatnonzero(np.diff(groups, prepend=-1)), len(groups)]):
+            sizes = np.array([tiles[begin:end], tiles[begin:end] * queries[begin:end], queries[begin:end]])
+            own, cells, rows = sizes.sum(axis=1)
+            table = Table(
+                np.column_stack([plan[begin:end], *map(_before, sizes)]).copy(),
+                blank(own, 1),
+                blank(cells, len(space.names)),
+                blank(rows, 2 * SOURCE_TILES),
+                np.empty(rows, np.float32),
+            )
+            items, wanted, counts, crowd = residuals.columns, asked.columns, self.counts, self.crowd
+            fill_dense(table, items, residuals.values, wanted, space.coordinates, space.ends, counts, stretch, room)
+            vectors = terms.starts, terms.columns, terms.values, space.term_blocks
+            fill_terms(table, items, wanted, *vectors, counts, stretch, *index)
+            others = sources.starts, sources.columns, crowd.starts, crowd.columns, crowd.values
+            fill_crowd(table, wanted, *others, counts, lookup)
+            yield table
