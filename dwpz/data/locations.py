@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,3 +57,12 @@ def failing_clearly(action: str) -> Iterator[None]:
     except (OSError, BaseError) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"Cannot {action}: {reason}.") from error
+
+
+def exists(location: Location) -> bool:
+    if not is_url(location):
+        return Path(location).expanduser().exists()
+    bucket, key = bucket_and_key(os.fspath(location))
+    with failing_clearly(f"reach {location}"), suppress(FileNotFoundError):
+        return bool(bucket.head(key))
+    return False

@@ -8,6 +8,7 @@ import numpy as np
 from dwpz.model.inputs import Dataset
 
 ColumnKind = Literal["text", "list", "category", "number", "embedding"]
+NO_TIME = -(2**62)  # before every real time
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,9 @@ class Column:
 
     name: str
     kind: ColumnKind
-    values: np.ndarray  # (items,) text with "" for a gap and "|" between a list's entries; or float64 with NaN
+    # (items,) text with "" for a gap and "|" between a list's entries; or float64 with NaN for a gap, which for an
+    # embedding is (items, dimensions).
+    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -32,5 +35,13 @@ class Ids:
 class Snapshot:
     ids: Ids
     data: Dataset
-    times: np.ndarray | None  # (ratings,) int64 epoch milliseconds, in the order of data.ratings
+    times: np.ndarray | None  # (ratings,) int64 epoch milliseconds, or NO_TIME, in the order of data.ratings
     columns: tuple[Column, ...]
+    click_batches: tuple[str, ...] = ()  # a digest of each input of clicks, so that none is counted twice
+
+
+def spread(values: np.ndarray, places: np.ndarray, length: int) -> np.ndarray:
+    """A longer column that has `values` at `places` and gaps elsewhere."""
+    longer = np.full((length, *values.shape[1:]), np.nan if values.dtype.kind == "f" else "", values.dtype)
+    longer[places] = values
+    return longer

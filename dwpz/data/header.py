@@ -1,0 +1,64 @@
+"""Where a grid of cells begins, and whether its first row names the columns."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dwpz.data import names
+
+SAMPLE_ROWS = 100
+_TITLE_ROWS = 30  # how far down a header may be
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int  # rows above the header, or above the data if there is no header
+    width: int
+    header: list[str] | None
+
+
+def known_names(cells: Sequence[str], hints: Sequence[str]) -> int:
+    """How many cells are usual column names, or names that the user gave in options."""
+    hinted = {names.plain(hint) for hint in hints if not hint.isdigit()}
+    return sum(names.is_known(cell) or names.plain(cell) in hinted for cell in cells if 0 < len(cell) < 100)
+
+
+def find_layout(sample: Sequence[Sequence[str]], hints: Sequence[str]) -> Layout | None:
+    """None if every row is blank."""
+    rows = {place: [cell.strip() for cell in row] for place, row in enumerate(sample)}
+    rows = {place: row for place, row in rows.items() if any(row)}
+    if not rows:
+        return None
+    start = _first_row(rows, hints)
+    first, below = rows[start], [row for place, row in rows.items() if place > start]
+    return Layout(start, len(first), first if _is_header(first, below, hints) else None)
+
+
+def _first_row(rows: dict[int, list[str]], hints: Sequence[str]) -> int:
+    known = {place: known_names(rows[place], hints) for place in list(rows)[:_TITLE_ROWS]}
+    best = max(known, key=known.__getitem__)
+    if known[best] >= 2 and not any(_NUMBER.fullmatch(cell) for cell in rows[best]):
+        return best
+    width = Counter(len(row) for row in reversed(rows.values())).most_common(1)[0][0]
+    return next((place for place, row in rows.items() if not _is_title(row, width)), next(iter(rows)))
+
+
+def _is_title(row: list[str], width: int) -> bool:
+    """A row that could be damaged data is not a title: skipping it would lose it silently."""
+    filled = [cell for cell in row if cell]
+    if len(filled) == 1:
+        return width > 1 and not _NUMBER.fullmatch(filled[0])
+    return len(row) != width and " " in filled[0]
+
+
+def _is_header(first: list[str], below: list[list[str]], hints: Sequence[str]) -> bool:
+    if known_names(first[:1], hints) or known_names(first, hints) >= 2 or not first[0]:
+        return True
+    if any(_NUMBER.fullmatch(cell) for cell in first):
+        return False
+    if known_names(first, hints) or any(map(names.ends_in_id, first)):
+        return True
+    columns = [[cell for cell in column if cell] for column in zip(*below, strict=False)]
+    return any(sum(bool(_NUMBER.fullmatch(cell)) for cell in column) > 0.9 * len(column) for column in columns)

@@ -1,0 +1,79 @@
+"""What people call their columns. Each role lists tiers of names, the surest first."""
+
+import re
+from collections.abc import Iterable
+
+Tiers = tuple[frozenset[str], ...]
+
+
+def _tiers(*lines: str) -> Tiers:
+    return tuple(frozenset(line.split()) for line in lines)
+
+
+USER = _tiers(
+    "user userid",
+    "reviewerid customerid memberid visitorid clientid uid usersid personid readerid raterid viewerid playerid",
+    "customer reviewer member visitor client person reader rater viewer users accountid profileid",
+    "username sessionid",
+)
+ITEM = _tiers(
+    "item itemid",
+    "movieid filmid productid bookid animeid iid articleid songid trackid gameid businessid recipeid jokeid videoid",
+    "asin isbn sku stockcode artistid appid contentid showid courseid",
+    "parentasin isbn13 items movie film product book anime article song track game joke",
+)
+RATING = _tiers(
+    "rating myrating yourrating userrating bookrating overall stars starrating ratings",
+    "score myscore reviewscore star grade thumb thumbs like liked vote",
+    "label value feedback preference rate",
+)
+COUNT = _tiers("count clicks plays playcount listencount purchases quantity qty views clicked purchased weight")
+TIME = _tiers(
+    "timestamp unixreviewtime unixtime unixtimestamp epoch ts",
+    "time datetime ratedat daterated reviewtime eventtime updatedat",
+    "date createdat reviewdate ratingdate orderdate invoicedate purchasedate",
+)
+TITLE = _tiers("title", "name movietitle booktitle filmtitle producttitle productname itemname", "originaltitle")
+YEAR = _tiers("year releaseyear", "originalpublicationyear yearofpublication publicationyear yearpublished")
+PLAIN_ID = _tiers("id")
+LISTS = frozenset({"genre", "genres", "tag", "tags", "keywords", "categories", "cast", "actors", "authors"})
+TEXTS = frozenset({"text", "overview", "synopsis", "description", "plot", "summary", "abstract", "tagline"})
+
+_KNOWN = LISTS.union(TEXTS, *USER, *ITEM, *RATING, *COUNT, *TIME, *TITLE, *YEAR, *PLAIN_ID)
+_TYPE_SUFFIX = re.compile(r":(token|float)(_seq)?$")  # RecBole writes user_id:token
+
+
+def label(name: str) -> str:
+    """The name under which a column is stored: the same in any letter case."""
+    return _TYPE_SUFFIX.sub("", name.strip().lower())
+
+
+def plain(name: str) -> str:
+    """`User-ID`, `userId` and `user_id:token` are all `userid`."""
+    return re.sub(r"[\W_]", "", label(name))
+
+
+def is_known(name: str) -> bool:
+    return plain(name) in _KNOWN
+
+
+def matching(names: Iterable[str], tiers: Tiers) -> list[str]:
+    """The names in the first tier that has any."""
+    plains = {name: plain(name) for name in names}
+    return next((found for tier in tiers if (found := [name for name in plains if plains[name] in tier])), [])
+
+
+def all_matching(names: Iterable[str], tiers: Tiers) -> list[str]:
+    plains = {name: plain(name) for name in names}
+    return [name for tier in tiers for name in plains if plains[name] in tier]
+
+
+def ends_in_id(name: str) -> bool:
+    """True of `imdbId` and `tmdb_id`, but not of `thyroid`."""
+    return bool(re.search(r"(^|[\W_])ids?$", label(name)) or re.search(r"[a-z]I[dD]$", name))
+
+
+def is_link(name: str) -> bool:
+    return bool(
+        re.search(r"urls?($|[\W_])|isbn|^asin$|(^|[\W_])(uri|link|href|path|uuid|guid)s?$|^homepage$", label(name))
+    )
