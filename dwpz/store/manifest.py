@@ -17,7 +17,19 @@ class Plan:
     feedback: Feedback
     settings: Settings
     bounds: tuple[int, ...]  # block b holds the users from bounds[b] up to bounds[b + 1]
-    version: str  # of dwpz
+    version: str  # of dwpz, with a digest of the models' source
+    like_at_given: bool = False  # whether the user chose the like threshold, rather than the data
+    drift: float = 0.0  # the share of the data that has changed since the last full fit
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How an incremental run's data differs from its parent's."""
+
+    users: np.ndarray  # (users,) int64: each user's position in the parent, or -1
+    items: np.ndarray  # (items,) int64
+    unchanged: np.ndarray  # (users,) bool: whose ratings are exactly as before
+    share: float  # of ratings, or of items if that is more
 
 
 @dataclass(frozen=True)
@@ -37,5 +49,5 @@ class Manifest:
     plan: Plan
     finished: str  # ISO 8601, UTC
     counts: dict[str, int]  # users, items, ratings, refitted, and one for each flag in lower case
-    metrics: dict[str, float]  # soft_accuracy, coverage, and holdout_auc with holdout_auc_error where there is one
+    metrics: dict[str, float]  # coverage, soft_accuracy and holdout_auc where they exist; the last two have an _error
     seconds: dict[str, float]  # by phase

@@ -1,0 +1,104 @@
+"""Fits the latest data, checks the result and publishes it."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from dwpz.batch.cluster import Tls, connect
+from dwpz.batch.gate import Gate
+from dwpz.batch.incremental import changes_since
+from dwpz.batch.memory import parse_memory
+from dwpz.batch.phases import execute
+from dwpz.batch.planning import is_small, make_plan
+from dwpz.batch.settings import check_options, settled
+from dwpz.errors import StoreError
+from dwpz.model.inputs import ModelName, Settings, Sharing
+from dwpz.store.history import publish
+from dwpz.store.lock import writing
+from dwpz.store.manifest import Manifest
+from dwpz.store.pointer import read_pointer
+from dwpz.store.runs import Run, run_path
+from dwpz.store.snapshots import latest_snapshot, load_snapshot
+from dwpz.store.store import Location, Store
+
+logger = logging.getLogger(__name__)
+
+
+def fit(
+    store: Location | Store,
+    *,
+    model: ModelName = Settings.model,
+    like_at: float | None = None,
+    extremes: float = Settings.extremes,
+    sharing: Sharing = Settings.sharing,
+    top: int = Settings.top,
+    repeats: bool = Settings.repeats,
+    seed: int = Settings.seed,
+    target: str | Sequence[str] = (),
+    incremental: bool = False,
+    memory: str | int | None = None,
+    max_shrink: float = 0.2,
+    max_drop: float = 0.03,
+    force: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: Any = None,
+    tls: Tls | None = None,
+) -> Manifest:
+    """Fit every user and publish the run, unless the gate refuses it. The same call resumes an interrupted one.
+
+    The options are those of `dwpz fit`. `cluster` is any Dask cluster object or client, and is left running.
+    """
+    asked = Settings(model, like_at, extremes, sharing, top, repeats, seed)
+    check_options(asked, max_shrink, max_drop)
+    budget = None if memory is None else parse_memory(memory)
+    store = Store.open(store)
+    with writing(store):
+        snapshot_id = latest_snapshot(store)
+        if snapshot_id is None:
+            raise StoreError(f"The store {store.location} has no data yet. Run `dwpz ingest` first.")
+        snapshot = load_snapshot(store, snapshot_id)
+        served = _served(store)
+        targets = [target] if isinstance(target, str) else target
+        settings, given = settled(asked, snapshot, targets, served.plan if served and incremental else None)
+        gate = Gate(served, max_shrink, max_drop, force)
+        gate.check_data(snapshot.data)
+        changes = changes_since(served, snapshot, settings) if incremental else None
+        if served and changes and served.plan.snapshot == snapshot_id and changes.unchanged.all():
+            logger.info("There is nothing new to fit, so it is still served.")
+            return served.manifest
+        parent, drift = (served.plan.run, served.plan.drift + changes.share) if served and changes else (None, 0.0)
+        plan = make_plan(
+            snapshot_id, snapshot.data, settings, parent=parent, drift=drift, like_at_given=given, memory=budget
+        )
+        small = is_small(snapshot.data)
+        with connect(store, workers=workers, scheduler=scheduler, cluster=cluster, tls=tls, small=small) as client:
+            manifest = execute(client, Run(store, plan), changes=changes)
+        gate.check_run(manifest)
+        publish(store, plan.run)
+        logger.info("Published run %s: %s.", plan.run, _described(manifest))
+        return manifest
+
+
+def _served(store: Store) -> Run | None:
+    """Fitting again is the remedy for a damaged run, so one must not stand in the way."""
+    run_id = read_pointer(store).run
+    if run_id is None:
+        return None
+    if not all(store.intact(run_path(run_id, name)) for name in ("plan", "manifest")):
+        logger.warning("The served run %s is damaged, so the gate has nothing to compare with.", run_id)
+        return None
+    return Run.open(store, run_id)
+
+
+def _described(manifest: Manifest) -> str:
+    counts, metrics = manifest.counts, manifest.metrics
+    who, what = ("sets", "rows") if manifest.plan.feedback == "classes" else ("users", "items")
+    parts = [f"{counts['users']:,} {who}", f"{counts['items']:,} {what}"]
+    if counts["refitted"] < counts["users"]:
+        parts.append(f"{counts['refitted']:,} {who} fitted anew")
+    if counts["failed"]:
+        parts.append(f"{counts['failed']:,} failed and got a fallback")
+    if "holdout_auc" in metrics:
+        parts.append(f"held-out AUC {metrics['holdout_auc']:.3f}")
+    return ", ".join(parts)
