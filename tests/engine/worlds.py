@@ -39,8 +39,10 @@ def prepare(data, content, settings, parent=None):
     """The model, and the results of its steps by name."""
     kind, results = model_class(settings.model, data.feedback), {}
     context = Context(data, content, settings, results.__getitem__)
+    visible = {}  # a step may read only those that it needs, directly or not
     for step in kind.steps(data, settings, parent is not None):
-        needed = {name: results[name] for name in step.needs}
+        visible[step.name] = set(step.needs).union(*(visible[name] for name in step.needs))
+        needed = {name: results[name] for name in visible[step.name]}
         results[step.name] = step.compute(replace(context, shared=needed.__getitem__, parent=parent))
         assert isinstance(results[step.name], step.result)
     return kind(context), results

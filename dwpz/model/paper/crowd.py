@@ -56,6 +56,8 @@ class Classifiers:
         self._crowd: Crowd = context.shared("crowd")
         self._features: np.ndarray = context.shared("space").features
         self._item_luck = draw(context.settings.seed, "items", context.data.item_keys)
+        users = len(context.data.ratings)
+        self.listed_share = 1.0 if users <= ALL_LISTED_UP_TO else MOST_LISTED / users
 
     def classified(self, people: People) -> People:
         """The same people, with their classes in place of their ratings."""
@@ -63,9 +65,8 @@ class Classifiers:
 
     def sources(self, classified: People) -> Iterator[np.ndarray]:
         """For each person, the stored users who get a weight of their own."""
-        sets = self._crowd.background.sets
-        if len(sets) <= ALL_LISTED_UP_TO:
-            everyone = np.flatnonzero(sets.lengths)
+        if self.listed_share == 1:
+            everyone = np.flatnonzero(self._crowd.background.sets.lengths)
             yield from (everyone[everyone != itself] for itself in classified.users)
             return
         for batch in batches(replace(classified, histories=_signed(classified.histories))):

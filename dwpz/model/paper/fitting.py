@@ -11,19 +11,24 @@ from dwpz.model.paper.start import NOBODY, Start
 from dwpz.model.results import Fits, Flag
 from dwpz.model.rows import Rows
 
-MAX_STEPS = 8
-TOLERANCE = 1e-3
+# Stopping much earlier predicts as well, but a half-finished search can leave the weights in the wrong order.
+MAX_STEPS = 30
+TOLERANCE = 1e-4
 # Precisions of the Gaussian priors on the logarithms.
-BANDWIDTH_STRENGTH = 1.0
-WEIGHT_STRENGTH = 0.03
-REST_STRENGTH = 1.0
+BANDWIDTH_STRENGTH = 4.0
+WEIGHT_STRENGTH = 0.015
+REST_STRENGTH = 0.1
 
 
-def prior_for(start: Start, listed: int, sharing: Sharing) -> Prior:
+def prior_for(start: Start, listed: int, listed_share: float, sharing: Sharing) -> Prior:
+    """The rest start with about as much weight in all as the listed users, whom they would otherwise drown."""
     shared = start.parameters
     counts = [len(shared) - 1, listed, 1]
     strengths = [BANDWIDTH_STRENGTH, WEIGHT_STRENGTH, REST_STRENGTH if sharing == "learned" else np.inf]
-    return Prior(np.append(shared, np.full(listed, shared[-1])), np.repeat(strengths, counts))
+    mean = np.append(shared, np.full(listed, shared[-1]))
+    if sharing == "learned":
+        mean[-1] += np.log(listed_share)
+    return Prior(mean, np.repeat(strengths, counts))
 
 
 def _flags(people: People, classes: Rows) -> np.ndarray:
@@ -54,7 +59,7 @@ def optimise(classifiers: Classifiers, classified: People, fits: Fits, start: St
     lengths, sources, weights = np.zeros(len(classified), np.int64), [NOBODY], [np.zeros(0)]
     for person, listed in zip(able, lists, strict=True):
         target = classifiers.target(classified, person, listed)
-        engine, prior = classifiers.parzen(target), prior_for(start, len(listed), sharing)
+        engine, prior = classifiers.parzen(target), prior_for(start, len(listed), classifiers.listed_share, sharing)
         parameters, fits.steps[person] = engine.fit(prior, Loss.SOFT_ACCURACY, max_steps, TOLERANCE)
         values, labels = np.exp(parameters), target.labels[target.scored]
         fits.bandwidths[person], fits.rest_weight[person] = values[:features], values[-1]

@@ -45,8 +45,8 @@ class Paper:
 
     @staticmethod
     def cost(ratings: np.ndarray) -> np.ndarray:
-        """In kernel rows: one for each candidate, and about twenty for each point that is left out."""
-        return CANDIDATES + 20 * np.minimum(ratings / 5, MOST_SCORED)
+        """In kernel rows: one for each candidate, and about thirty for each point that is left out."""
+        return CANDIDATES + 30 * np.minimum(ratings / 5, MOST_SCORED)
 
     @property
     def feature_names(self) -> tuple[str, ...]:

@@ -14,7 +14,6 @@ from dwpz.model.paper.overlap import strongest
 NOBODY = np.zeros(0, np.int64)
 _SAMPLE = 128  # users
 _STEPS = 12
-_LOSS = Loss.LOG
 _FIXED_LOG_WEIGHT = {"own": -np.inf, "pooled": 0.0}
 
 
@@ -34,7 +33,7 @@ def log_parameters(bandwidths: np.ndarray, weights: np.ndarray, rest_weight: flo
 
 
 def learn_start(context: Context) -> Start:
-    """Minimise a sample of users' leave-one-out loss, under a unit Gaussian prior. An increment keeps its parent's."""
+    """Maximise a sample of users' soft accuracy, under a unit Gaussian prior. An increment keeps its parent's."""
     features = context.shared("space").features.shape[1]
     if context.parent is not None and len((before := context.parent.shared("start")).bandwidths) == features:
         return before
@@ -51,7 +50,7 @@ def learn_start(context: Context) -> Start:
     while going:
         value, gradient = 0.5 * float(move @ move), move.copy()
         for engine in engines:
-            loss, slopes = engine.objective(mean + move, _LOSS)
+            loss, slopes = engine.objective(mean + move, Loss.SOFT_ACCURACY)
             value, gradient = value + loss, gradient + free * slopes
         going = advance(work, move, value, gradient, _STEPS, 1e-3)
     found = np.exp(mean + move)
