@@ -1,16 +1,19 @@
-"""Everyone's lists as partitioned Parquet, one file for each block, written by the workers."""
+"""Everyone's lists, as one file or as partitioned Parquet that the workers write."""
 
 import io
 import logging
 import re
 from datetime import UTC, datetime
 
+import numpy as np
 from distributed import Client, span
 
 from dwpz.batch.tasks import Tasks
+from dwpz.data.export import write_table
 from dwpz.data.filters import Rules
 from dwpz.errors import ClusterError
-from dwpz.serving.lists import block_table
+from dwpz.serving.lists import block_table, list_table
+from dwpz.serving.people import Audience
 from dwpz.store.runs import Run
 from dwpz.store.store import Store
 
@@ -18,6 +21,12 @@ logger = logging.getLogger(__name__)
 
 LATEST = "LATEST"
 _VERSION = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{12}")
+
+
+def export_file(run: Run, output: str, top: int, rules: Rules) -> None:
+    table = list_table(run, Audience.of_users(run, np.arange(len(run.ids.users))), top, rules)
+    write_table(table, output)
+    logger.info("Exported %s rows to %s.", f"{len(table):,}", output)
 
 
 def export_partitioned(client: Client, run: Run, folder: str, top: int, rules: Rules) -> None:

@@ -11,6 +11,7 @@ from dwpz.batch.memory import parse_memory
 from dwpz.batch.phases import execute
 from dwpz.batch.planning import is_small, make_plan
 from dwpz.batch.settings import check_options, settled
+from dwpz.data.snapshot import Snapshot
 from dwpz.errors import StoreError
 from dwpz.model.inputs import ModelName, Settings, Sharing
 from dwpz.store.history import publish
@@ -54,10 +55,7 @@ def fit(
     budget = None if memory is None else parse_memory(memory)
     store = Store.open(store)
     with writing(store):
-        snapshot_id = latest_snapshot(store)
-        if snapshot_id is None:
-            raise StoreError(f"The store {store.location} has no data yet. Run `dwpz ingest` first.")
-        snapshot = load_snapshot(store, snapshot_id)
+        snapshot_id, snapshot = latest_data(store)
         served = _served(store)
         targets = [target] if isinstance(target, str) else target
         settings, given = settled(asked, snapshot, targets, served.plan if served and incremental else None)
@@ -78,6 +76,14 @@ def fit(
         publish(store, plan.run)
         logger.info("Published run %s: %s.", plan.run, _described(manifest))
         return manifest
+
+
+def latest_data(store: Store) -> tuple[str, Snapshot]:
+    """The snapshot that a fit starts from, with its id."""
+    snapshot_id = latest_snapshot(store)
+    if snapshot_id is None:
+        raise StoreError(f"The store {store.location} has no data yet. Run `dwpz ingest` first.")
+    return snapshot_id, load_snapshot(store, snapshot_id)
 
 
 def _served(store: Store) -> Run | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from distributed import Future
 
 from dwpz.batch.tasks import Tasks
-from dwpz.data.features import Basis, encode, learn_basis
+from dwpz.data.features import Basis, encode, learn_and_encode
 from dwpz.model.contract import Parent
 from dwpz.store.manifest import Changes
 from dwpz.store.runs import Run, run_path
@@ -24,13 +24,15 @@ def _write_content(run: Run) -> None:
     store, plan = run.store, run.plan
     if store.intact(run.path("basis")) and store.intact(run.path("content")):
         return
-    columns = run.snapshot.columns
+    columns, items = run.snapshot.columns, run.data.ratings.width
     if plan.parent is None:
-        basis = learn_basis(columns, topics=plan.settings.model == "paper" and plan.feedback != "classes")
+        topics = plan.settings.model == "paper" and plan.feedback != "classes"
+        basis, content = learn_and_encode(columns, items, topics)
     else:
         basis = store.read(run_path(plan.parent, "basis"), Basis)
+        content = encode(basis, columns, items)
     store.write(run.path("basis"), basis)
-    store.write(run.path("content"), encode(basis, columns, run.data.ratings.width), cache=True)
+    store.write(run.path("content"), content, cache=True)
 
 
 def _write_step(run: Run, name: str, *_needed: None) -> None:

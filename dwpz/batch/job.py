@@ -1,0 +1,89 @@
+"""Runs a job file: ingest, fit, gate, publish, export, evaluate, report, gc."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import dwpz
+from dwpz.batch.cluster import Tls, connect
+from dwpz.batch.exports import export_file, export_partitioned
+from dwpz.batch.fit import fit, latest_data
+from dwpz.batch.gate import SuspectData
+from dwpz.batch.job_file import Export, Job, read_job
+from dwpz.batch.monitoring import Outcome, observed, write_metrics
+from dwpz.batch.planning import is_small
+from dwpz.data.filters import Filters, Rules
+from dwpz.errors import InputError
+from dwpz.store.lock import writing
+from dwpz.store.manifest import Manifest
+from dwpz.store.runs import Run
+from dwpz.store.snapshots import latest_snapshot, set_latest
+from dwpz.store.store import Location, Store
+
+logger = logging.getLogger(__name__)
+
+
+def run(
+    job: Location | Job,
+    *,
+    force: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: Any = None,
+    tls: Tls | None = None,
+) -> Manifest:
+    """Do all that the job file says, holding the store's lock throughout. A cluster given here replaces the file's."""
+    job = job if isinstance(job, Job) else read_job(job)
+    given = {"workers": workers, "scheduler": scheduler, "cluster": cluster}
+    where = {name: value for name, value in given.items() if value is not None} or job.cluster.keywords()
+    if tls:
+        where["tls"] = tls
+    outcome = Outcome(job.store)
+    try:
+        with observed(outcome):
+            return _run(job, force, where)
+    finally:
+        if job.metrics is not None:
+            write_metrics(Path(job.metrics), outcome)
+
+
+def _run(job: Job, force: bool, where: dict[str, Any]) -> Manifest:
+    store = Store.create(job.store) if job.ingest else Store.open(job.store)
+    with writing(store):
+        before = latest_snapshot(store)
+        if job.ingest:
+            dwpz.ingest(store=store, append=job.ingest.mode == "append", **job.ingest.keywords("mode"))
+        rules = [_rules(store, export) for export in job.export]  # a bad filter stops the job before the fit
+        try:
+            manifest = fit(store, force=force, **job.fit.keywords(), **job.gate.keywords(), **where)
+        except SuspectData:
+            if before is not None and before != latest_snapshot(store):
+                set_latest(store, before)
+                logger.warning("This job's input was set aside, so that no later night builds on it.")
+            raise
+        for export, its_rules in zip(job.export, rules, strict=True):
+            _export(Run(store, manifest.plan), export, its_rules, where)
+        if job.evaluate:
+            from dwpz.reporting.terminal import in_words
+
+            logger.info("%s", in_words(dwpz.evaluate(store, **job.evaluate.keywords(), **where)))
+        if job.report:
+            dwpz.report(store, job.report.output)
+        if job.gc:
+            dwpz.gc(store, keep=job.gc.keep)
+    return manifest
+
+
+def _rules(store: Store, export: Export) -> Rules:
+    _, snapshot = latest_data(store)
+    if snapshot.data.feedback == "classes":
+        raise InputError("A grouped table has no lists to export. Remove [[export]], and use `dwpz predict`.")
+    return Filters(**export.keywords("output", "top")).resolve(snapshot.ids, snapshot.columns)
+
+
+def _export(published: Run, export: Export, rules: Rules, where: dict[str, Any]) -> None:
+    if export.partitioned:
+        with connect(published.store, **where, small=is_small(published.data)) as client:
+            export_partitioned(client, published, export.output, export.top, rules)
+    else:
+        export_file(published, export.output, export.top, rules)
