@@ -46,6 +46,8 @@ def forget(store: Location, users: str | int | Iterable[str | int], *more: str |
     with writing(opened):
         if not unknown:
             _require_known(opened, ids, keys)
+        if (latest := latest_snapshot(opened)) and np.isin(user_keys(opened, latest), keys).all():
+            raise InputError(f"That would leave no users, so nobody was forgotten. Delete {opened.location} instead.")
         add_forgotten(opened, keys.tolist())
         opened.remove(SCRATCH)
         erasure = Erasure(len(ids), _erase_from_latest(opened))
