@@ -13,7 +13,7 @@ from dwpz.model.grouped.start import Rule, Start, learn_rule, log_probabilities
 from dwpz.model.grouped.tuning import Tuning, first_guess, learn_tuning
 from dwpz.model.inputs import Sharing
 
-_OPPOSED, _ALONE = 0.1, 0.05  # prior odds against following a family
+_OPPOSED, _ALONE = 0.02, 0.02  # prior odds against following a family
 _LUCK = 10.0  # a family that predicts its labels by fewer nats than this may be noise, with nothing to lend
 _MOST_ROWS = 5_000
 _LEAST_LOG_WEIGHT = -20.0
@@ -47,7 +47,7 @@ def _family_options(data: Labelled, common: Common, target: int, informed: bool)
     for family in np.unique(common.families[others]):
         rule, tuning, members = common.rules[family], common.tunings[family], common.families == family
         sources = np.flatnonzero(members & others)
-        log_prior = np.log(votes[sources].sum()) + log_expit(common.worth[family] - _LUCK)
+        log_prior = np.log(votes[sources].sum()) + log_expit(common.worth[sources].sum() - _LUCK)
         news = data.sizes[sources].sum() / data.sizes[members].sum()
         options.append(_Option(member_of(rule, common.design, news), tuning, log_prior, sources))
         if informed and data.classes == 2:

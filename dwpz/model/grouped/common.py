@@ -23,19 +23,20 @@ class Common:
     sharpness: float  # of the votes by which features suggest a family
     rules: tuple[Rule, ...]  # by family
     tunings: tuple[Tuning, ...]  # by family
-    worth: np.ndarray  # (families,) nats by which left-out predictions beat each set's class rates
+    worth: np.ndarray  # (sets,) nats by which its family's left-out predictions beat each set's class rates
     starts: np.ndarray  # (rows, classes) float32, as in Evidence
 
 
-def _by_rates(data: Labelled, rows: np.ndarray) -> float:
-    """The left-out log probability of these labels from class rates alone: each set's, shrunk as far as is best."""
+def _by_rates(data: Labelled, rows: np.ndarray) -> np.ndarray:
+    """The left-out log probability of each label from class rates alone: each set's, shrunk as far as is best."""
     labels, sets = data.labels[rows], data.sets[rows]
     cells = sets * data.classes + labels
     alike, overall = (
         np.bincount(cells)[cells] - 1,
         (np.bincount(labels)[labels] - 0.5) / (len(rows) - 1 + data.classes / 2),
     )
-    return max(np.log((alike + mass * overall) / (data.sizes[sets] - 1 + mass)).sum() for mass in (1, 10, 100, 10_000))
+    chances = ((alike + mass * overall) / (data.sizes[sets] - 1 + mass) for mass in (1, 10, 100, 10_000))
+    return max(map(np.log, chances), key=np.sum)
 
 
 def learn_common(data: Labelled) -> Common:
@@ -45,7 +46,7 @@ def learn_common(data: Labelled) -> Common:
     families, profiles = find_families(data, scaled, design), learn_profiles(data, scaled, design)
     starts = np.zeros((len(data), data.classes), np.float32)
     evidence = Evidence(data, scaled.normal, starts)
-    rules, tunings, worth = [], [], []
+    rules, tunings, worth = [], [], np.zeros(data.set_count)
     for family in range(families.max() + 1):
         rows = np.flatnonzero(families[data.sets] == family)
         rule, logits = learn_rule(data, scaled, design, rows)
@@ -53,6 +54,7 @@ def learn_common(data: Labelled) -> Common:
         rules.append(rule)
         tuning, improvement = learn_tuning(evidence, profiles, rows)
         tunings.append(tuning)
-        worth.append(improvement + starts[rows, data.labels[rows]].sum(dtype=np.float64) - _by_rates(data, rows))
+        gains = starts[rows, data.labels[rows]] - _by_rates(data, rows)
+        worth += improvement + np.bincount(data.sets[rows], gains, data.set_count)
     sharpness = learn_sharpness(profiles, families)
-    return Common(scaling, design, profiles, families, sharpness, tuple(rules), tuple(tunings), np.array(worth), starts)
+    return Common(scaling, design, profiles, families, sharpness, tuple(rules), tuple(tunings), worth, starts)

@@ -66,14 +66,15 @@ class Cloud:
             np.ascontiguousarray(self._evidence.points[rows]), targets, hidden, data.labels[rows], starts, weights
         )
 
-    def loss(self, kernel: Kernel, queries: Queries) -> tuple[float, Kernel]:
-        """The leave-one-out log loss, and its derivative by each part of the kernel."""
+    def loss(self, kernel: Kernel, queries: Queries) -> tuple[np.ndarray, Kernel]:
+        """Each query's leave-one-out log loss, and the derivative of their weighted sum by each part of the kernel."""
         field, blend, (tiles, height, _) = self._field(kernel), np.exp(kernel.log_blend), self._mass.shape
         room = blank(1, len(field.sharpness)), blank(tiles, height), np.full(height, blend[0], np.float32)
-        slopes = Slopes(np.zeros(3), np.zeros(kernel.log_weights.shape), *room, np.empty((3, height)))
-        value = sweep(field, self._sources, np.ascontiguousarray(kernel.log_weights), queries, blend, slopes)
+        results = np.zeros(3), np.zeros(kernel.log_weights.shape), np.zeros(len(queries.labels))
+        slopes = Slopes(*results, *room, np.empty((3, height)))
+        sweep(field, self._sources, np.ascontiguousarray(kernel.log_weights), queries, blend, slopes)
         by_bandwidth = 2.0 * field.sharpness * slopes.moments[0].sum(axis=1, dtype=np.float64)
-        return value, Kernel(by_bandwidth, slopes.by_weight, slopes.by_blend)
+        return slopes.losses, Kernel(by_bandwidth, slopes.by_weight, slopes.by_blend)
 
     def _sums(self, field: Field, mass: float, points: np.ndarray) -> np.ndarray:
         """(points, 2 classes) observed, then expected, each with the prior mass."""
@@ -84,17 +85,8 @@ class Cloud:
 
     def predict(self, kernel: Kernel, points: np.ndarray, starts: np.ndarray) -> np.ndarray:
         mass, gain, trust = np.exp(kernel.log_blend)
-        return _corrected(self._sums(self._field(kernel), mass, points), starts, gain, trust)
-
-    def left_out(self, kernel: Kernel, queries: Queries) -> np.ndarray:
-        """The probability that each query gives to its own class."""
-        field, (mass, gain, trust) = self._field(kernel), np.exp(kernel.log_blend)
-        barrier, sums = field.barrier.reshape(-1), []
-        for point, (first, last) in zip(queries.points, queries.hidden, strict=True):
-            kept, barrier[first:last] = barrier[first:last].copy(), np.inf
-            sums.append(self._sums(field, mass, point[None]))
-            barrier[first:last] = kept
-        return _corrected(np.vstack(sums), queries.starts, gain, trust)[np.arange(len(sums)), queries.labels]
+        observed, expected = np.hsplit(self._sums(self._field(kernel), mass, points), 2)
+        return softmax(trust * starts + gain * np.log(observed / expected), axis=1)
 
     def parts(self, kernel: Kernel, point: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At one point: the start's probabilities, what each of `sets` adds to them, and each one's kernel mass."""
@@ -111,11 +103,6 @@ class Cloud:
         lift = np.expm1(gain * np.log1p(total))
         lifts = excess * np.divide(lift, total, out=np.full(len(total), gain), where=total != 0)
         return start, start * (lifts - (lifts @ start)[:, None]) / (1 + lift @ start), observed.sum(axis=1)
-
-
-def _corrected(sums: np.ndarray, starts: np.ndarray, gain: float, trust: float) -> np.ndarray:
-    observed, expected = np.hsplit(sums, 2)
-    return softmax(trust * starts + gain * np.log(observed / expected), axis=1)
 
 
 def minimise(

@@ -11,14 +11,14 @@ from scipy.special import gammaln
 
 from dwpz.model.grouped.labelled import Labelled, runs_of
 from dwpz.model.grouped.scaling import Scaled
-from dwpz.model.grouped.terms import Design, contrasts
+from dwpz.model.grouped.terms import BEND, LINEAR, Design, contrasts
 
 # The prior weight of a new family in each sweep, where a set weighs 1. Mergers undo a generous start; nothing splits.
 _OPENINGS = (20.0, 2.0, 0.2)
 _CLOSE = 0.5  # how much of the stronger of two rules the other must hold
 _DEVIATION = 0.02  # the share of a rule's variance that is the set's own
 _CAUTION = 2.5  # standard errors taken off each term's signal, or pure noise would be sorted into families
-_TERMS = 16
+_TERMS = 24
 _MOST_FAMILIES = 24
 _MOST_ROWS, _ENOUGH_ROWS = 100_000, 200  # listened to in all, and from each set that has them
 
@@ -60,7 +60,10 @@ def _listen(data: Labelled, scaled: Scaled, design: Design) -> _Messages:
     # Each term's prior variance is how much more it pulls than noise would.
     spreads = np.add.reduceat(terms**2, firsts, axis=1) / sizes
     excess = (1 / sizes) @ (pulls**2).sum(axis=2) / freedom - spreads @ seen
-    excess -= _CAUTION * np.sqrt(2 * spreads**2 @ seen / freedom)
+    noise, linear = 2 * spreads**2 @ seen / freedom, design.kinds == LINEAR
+    diffuse = (excess[linear].sum() - _CAUTION * np.sqrt(noise[linear].sum())) / max(linear.sum(), 1)
+    excess = np.maximum(excess - _CAUTION * np.sqrt(noise), diffuse * linear / 2)  # many faint features count together
+    excess[design.kinds == BEND] *= design.bends[:, 1] > 1  # the first order nearly repeats the feature
     kept = np.argsort(-excess, kind="stable")[: min(_TERMS, np.count_nonzero(excess > 0))]
     scales = np.sqrt(excess[kept] / ((spreads * (spreads + 0.1)) @ sizes)[kept])[:, None]
 

@@ -26,6 +26,7 @@ class Slopes(NamedTuple):
 
     by_blend: np.ndarray  # (3,) by the logarithms of the prior mass, the gain and the trust
     by_weight: np.ndarray  # like the log weights
+    losses: np.ndarray  # (queries,) each one's own, unweighted
     moments: np.ndarray  # (1, features, LANES) float32, as `pull_back` leaves them
     by_mass: np.ndarray  # like the field's mass
     prior: np.ndarray  # (2 classes,) float32
@@ -51,7 +52,7 @@ def _score(field: Field, queries: Queries, q: int, blend: np.ndarray, slopes: Sl
         slopes.by_blend[1] += error * (odds[c] - trust * queries.starts[q, c])
         slopes.by_blend[2] += error * trust * queries.starts[q, c]
     pull_back(field, queries.points[q], by_sum, slopes.by_mass, slopes.moments)
-    return queries.weights[q] * (norm - odds[queries.labels[q]])
+    return norm - odds[queries.labels[q]]
 
 
 @kernel
@@ -71,9 +72,9 @@ def _credit(field: Field, sources: np.ndarray, by_mass: np.ndarray, by_weight: n
 @kernel
 def sweep(
     field: Field, sources: np.ndarray, log_weights: np.ndarray, queries: Queries, blend: np.ndarray, slopes: Slopes
-) -> float:
-    """The weighted loss. `sources` gives each point's column of the (targets, sources) log weights."""
-    barrier, targets, value = field.barrier.flat, queries.targets, 0.0
+) -> None:
+    """Fill `slopes`. `sources` gives each point's column of the (targets, sources) log weights."""
+    barrier, targets = field.barrier.flat, queries.targets
     for q in range(len(targets)):
         weights = log_weights[targets[q]]
         if q == 0 or targets[q] != targets[q - 1]:
@@ -81,9 +82,8 @@ def sweep(
                 barrier[point] = -weights[sources[point]]
         for point in range(queries.hidden[q, 0], queries.hidden[q, 1]):
             barrier[point] = math.inf
-        value += _score(field, queries, q, blend, slopes)
+        slopes.losses[q] = _score(field, queries, q, blend, slopes)
         for point in range(queries.hidden[q, 0], queries.hidden[q, 1]):
             barrier[point] = -weights[sources[point]]
         if q == len(targets) - 1 or targets[q] != targets[q + 1]:
             _credit(field, sources, slopes.by_mass, slopes.by_weight[targets[q]])
-    return value

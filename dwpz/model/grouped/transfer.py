@@ -59,9 +59,9 @@ class Transfer:
 
     def _optimised(self, outlook: Outlook, fit: TargetFit, slots: np.ndarray, queries: Queries) -> TargetFit:
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-            value, slopes = self._sampled.loss(self._kernel(outlook, parameters, slots), queries)
+            losses, slopes = self._sampled.loss(self._kernel(outlook, parameters, slots), queries)
             by_weight = np.bincount(slots, slopes.log_weights[0], len(fit.listed) + 2)[:-1]
-            return value, np.r_[slopes.log_bandwidths, by_weight]
+            return queries.weights @ losses, np.r_[slopes.log_bandwidths, by_weight]
 
         weight_spread = _WEIGHT_SPREAD if self._sharing == "learned" else 0.0
         spreads = np.repeat([_BANDWIDTH_SPREAD, weight_spread], [len(fit.bandwidths), len(fit.listed) + 1])
@@ -84,10 +84,9 @@ class Transfer:
         slots = self._slots(self._sampled, target, listed)
         if self._sharing != "prior" and len(listed):  # with no other set, the shared fit was already this one's
             fit = self._optimised(outlook, fit, slots, queries)
-        accuracy, alone = (
-            np.average(self._sampled.left_out(self._kernel(outlook, one.parameters, slots), queries), weights=weights)
-            for one in (fit, replace(fit, weights=0 * fit.weights, rest_weight=0.0))
-        )
+        isolated = replace(fit, weights=0 * fit.weights, rest_weight=0.0)
+        kernels = (self._kernel(outlook, one.parameters, slots) for one in (fit, isolated))
+        accuracy, alone = (np.average(np.exp(-self._sampled.loss(one, queries)[0]), weights=weights) for one in kernels)
         return replace(fit, accuracy=float(accuracy), gain=float(accuracy - alone))
 
     def _ready(self, target: int, fit: TargetFit) -> tuple[Outlook, Kernel]:

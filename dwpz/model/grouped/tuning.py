@@ -1,6 +1,6 @@
 """Learns a family's kernel, with its sets standing in as targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -16,6 +16,7 @@ _BANDWIDTH_SPREAD = 0.7
 _MOST_TARGETS = 128
 _POINTS, _QUERIES = (3_600, 20_000, 4), (1_200, 4_000, 12)  # the least and most to sample, and one row in how many
 _STEPS = 9
+_CHANCE = 1.0  # nats that tuning gains on noise
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ def _budget(rows: int, all_rows: int, least: int, most: int, one_in: int) -> int
     return int(max(np.clip(all_rows / one_in, least, most) * rows / all_rows, least / 4))
 
 
-def learn_tuning(evidence: Evidence, profiles: Profiles, rows: np.ndarray) -> tuple[Tuning, float]:
-    """The kernel for these rows, and by how many nats it improves on their start."""
+def learn_tuning(evidence: Evidence, profiles: Profiles, rows: np.ndarray) -> tuple[Tuning, np.ndarray]:
+    """The kernel for these rows, and by how many nats it improves on the start in each set."""
     data, features = evidence.data, evidence.points.shape[1]
     cloud = Cloud(evidence, *data.sample(rows, _budget(len(rows), len(data), *_POINTS), "cloud"))
     members = np.unique(data.sets[rows])
@@ -55,15 +56,24 @@ def learn_tuning(evidence: Evidence, profiles: Profiles, rows: np.ndarray) -> tu
     targets = np.unique(data.sets[asked])
     distances, foreign = profiles.distances(targets, cloud.sets), targets[:, None] != cloud.sets
 
-    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+    def evaluate(parameters: np.ndarray) -> tuple[np.ndarray, Kernel, np.ndarray]:
         tuning = Tuning.of(parameters)
         logits = tuning.weight_logits(distances)
         kernel = Kernel(tuning.log_bandwidths, log_expit(logits) * foreign, tuning.log_blend)
-        value, slopes = cloud.loss(kernel, queries)
-        by_logit = slopes.log_weights * expit(-logits) * foreign
-        return value, np.r_[slopes.log_bandwidths, slopes.log_blend, by_logit.sum(), -np.vdot(by_logit, distances)]
+        return *cloud.loss(kernel, queries), logits
 
-    spreads = np.r_[np.full(features, _BANDWIDTH_SPREAD), _SPREADS]
-    parameters, _ = minimise(loss, first_guess(features), spreads, _STEPS)
-    before = -queries.weights @ queries.starts[np.arange(len(asked)), queries.labels]
-    return Tuning.of(parameters), before - loss(parameters)[0]
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        losses, slopes, logits = evaluate(parameters)
+        by_logit = slopes.log_weights * expit(-logits) * foreign
+        by_prior = by_logit.sum(), -np.vdot(by_logit, distances)
+        return queries.weights @ losses, np.concatenate([slopes.log_bandwidths, slopes.log_blend, by_prior])
+
+    means, spreads = first_guess(features), np.r_[np.full(features, _BANDWIDTH_SPREAD), _SPREADS]
+    parameters, _ = minimise(loss, means, spreads, _STEPS)
+    gains = queries.weights * (-queries.starts[np.arange(len(asked)), queries.labels] - evaluate(parameters)[0])
+
+    # Where the start is already right, the correction is only noise: it counts as far as it has proved itself.
+    proof = gains.sum() - (((parameters - means) / spreads) ** 2).sum() / 2 - _CHANCE
+    mass, gain, trust = (tuning := Tuning.of(parameters)).log_blend
+    blend = np.array([mass, gain + max(log_expit(proof), -10), trust * expit(proof)])
+    return replace(tuning, log_blend=blend), expit(proof) * np.bincount(data.sets[asked], gains, data.set_count)
