@@ -33,7 +33,10 @@ class Bootstrap:
         if tally.calibration is not None:
             weights, stated, happened = tally.calibration.transpose(1, 2, 0)
             gaps = sum(np.abs(self._sum(gap)) for gap in stated - happened)
-            means["calibration_error"] = ratio(np.asarray(gaps), self._sum(weights.sum(axis=0)))
+            errors = ratio(np.asarray(gaps), self._sum(weights.sum(axis=0)))
+            # Resampling adds noise, and so adds to every absolute gap. That bias is taken out.
+            errors[1:] = np.maximum(errors[1:] - np.nanmedian(errors[1:]) + errors[0], 0)
+            means["calibration_error"] = errors
         return {name: values for name, values in means.items() if np.isfinite(values[0])}
 
     def _sum(self, values: np.ndarray) -> np.ndarray:

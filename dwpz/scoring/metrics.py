@@ -104,8 +104,7 @@ def first(lists: Rows, top: int) -> Rows:
 
 def is_in(rows: Rows, others: Rows) -> np.ndarray:
     """For each entry of `rows`, whether the same row of `others` has its column."""
-    width = np.int64(rows.width)
-    return np.isin(rows.owners * width + rows.columns, others.owners * width + others.columns, kind="sort")
+    return np.isin(rows.pair_keys, others.pair_keys, kind="sort")
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

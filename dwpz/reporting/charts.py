@@ -1,0 +1,65 @@
+"""The geometry of the page's charts, in percentages, which the templates draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+_BLUE, _ORANGE, _WHITE = np.array([29, 78, 170]), np.array([205, 104, 22]), np.array([246, 247, 249])
+
+
+@dataclass(frozen=True)
+class Span:
+    left: float
+    width: float
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    text: str
+    span: Span
+    whisker: Span | None
+    muted: bool
+
+
+def bars(
+    labels: Sequence[str],
+    values: Sequence[float] | np.ndarray,
+    style: str,
+    *,
+    base: float = 0,
+    intervals: Sequence[Sequence[float]] = (),
+    first_stands_out: bool = False,
+) -> list[Bar]:
+    """Bars that grow from `base`, labelled by `style.format(value)`."""
+    ends = [base, *values, *(end for interval in intervals for end in interval)]
+    least, extent = min(ends), (max(ends) - min(ends)) or 1
+
+    def span(one: float, other: float) -> Span:
+        return Span(round(100 * (min(one, other) - least) / extent, 1), round(100 * abs(one - other) / extent, 1))
+
+    return [
+        Bar(
+            label,
+            style.format(value),
+            span(base, value),
+            span(*intervals[place]) if intervals else None,
+            muted=first_stands_out and place > 0,
+        )
+        for place, (label, value) in enumerate(zip(labels, values, strict=True))
+    ]
+
+
+def shade(strength: float) -> str:
+    """From orange at -1, through white, to blue at 1."""
+    colour = _WHITE + min(abs(strength), 1) * ((_BLUE if strength > 0 else _ORANGE) - _WHITE)
+    return "#" + bytes(colour.round().astype(np.uint8)).hex()
+
+
+def concentration(counts: np.ndarray) -> str:
+    """SVG points: the share of all counts that goes to the top share of items, in a square of 100 from the top left."""
+    shares = np.append(0, np.cumsum(np.sort(counts)[::-1])) / max(counts.sum(), 1)
+    across = np.linspace(0, 1, 60) ** 2  # dense on the left, where the curve is steep
+    up = np.interp(across, np.linspace(0, 1, len(shares)), shares)
+    return " ".join(f"{100 * x:.1f},{100 - 100 * y:.1f}" for x, y in zip(across, up, strict=True))

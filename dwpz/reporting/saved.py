@@ -1,0 +1,41 @@
+"""Evaluations kept for the report. They hold no ids, and lie outside every run."""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from dwpz.scoring.splits import Protocol
+from dwpz.store.snapshots import SNAPSHOTS
+from dwpz.store.store import Store
+
+EVALUATIONS = "evaluations"
+
+# One entry for each system, and then "about". See docs/evaluation.md.
+Evaluation = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Saved:
+    evaluation: Evaluation
+
+
+def systems_of(evaluation: Evaluation) -> Evaluation:
+    """The model first."""
+    names = sorted((name for name in evaluation if name != "about"), key=lambda name: name != "learned")
+    return {name: evaluation[name] for name in names}
+
+
+def save_evaluation(store: Store, evaluation: Evaluation) -> None:
+    """Also drops the evaluations of data that is no longer kept."""
+    for snapshot in set(store.children(EVALUATIONS)) - set(store.children(SNAPSHOTS)):
+        store.remove(f"{EVALUATIONS}/{snapshot}")
+    about = evaluation["about"]
+    store.write(_path(about["snapshot"], about["model"], about["protocol"]), Saved(evaluation), durable=True)
+
+
+def saved_evaluations(store: Store, snapshot: str, model: str) -> list[Evaluation]:
+    paths = [_path(snapshot, model, protocol) for protocol in get_args(Protocol)]
+    return [store.read(path, Saved).evaluation for path in paths if store.has(path)]
+
+
+def _path(snapshot: str, model: str, protocol: str) -> str:
+    return f"{EVALUATIONS}/{snapshot}/{model}-{protocol}"
