@@ -1,0 +1,137 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import dwpz
+from dwpz.errors import InputError
+from dwpz.reporting import sample, sharing
+from dwpz.reporting.tastes import taste_groups
+from dwpz.store.runs import Run
+from dwpz.store.store import Store
+from tests.reporting.pages import Page
+
+HOSTILE = "<script>alert(1)</script>\u202e"
+SECTIONS = {"accuracy", "features", "gains", "weights", "catalogue", "data", "change", "timings"}
+
+
+@pytest.fixture(scope="module")
+def marked_store(made_once, planted_data):
+    """User ids are easy to search for, and every title and a column's name are markup."""
+
+    def make(path):
+        ratings = planted_data.ratings.with_columns(user="person-" + pl.col("user") + "<i>")
+        items = planted_data.items.with_columns(title=HOSTILE + pl.col("item")).rename({"genres": "<img src=x>"})
+        dwpz.ingest(ratings, items=items, store=path)
+        dwpz.fit(path)
+
+    return made_once("marked", make)
+
+
+def test_a_page_has_every_section_and_loads_nothing(fitted_store, copy_of):
+    page = Page(copy_of(fitted_store))
+    assert page.sections.keys() >= SECTIONS
+    assert "dwpz evaluate" in page.sections["accuracy"]
+    assert not page.attributes & {"src", "href"}
+    assert not re.search(r"url\(|@import|\bnan\b|\bNone\b", page.source)
+
+
+def test_the_inner_holdout_stands_in_until_there_is_an_evaluation(hybrid_store, copy_of):
+    store = copy_of(hybrid_store)
+    page = Page(store)
+    assert f"{Run.published(Store.open(store)).manifest.metrics['holdout_auc']:.3f}" in page.sections["accuracy"]
+    assert "calibration" in page.sections
+    evaluation = dwpz.evaluate(store, "few")
+    accuracy = Page(store).sections["accuracy"]
+    assert "dwpz evaluate" not in accuracy
+    assert all(f"{evaluation[system]['auc']:.3f}" in accuracy for system in ("learned", "own", "pooled", "popularity"))
+
+
+def test_another_models_evaluation_is_not_shown(hybrid_store, copy_of):
+    store = copy_of(hybrid_store)
+    dwpz.evaluate(store, "few", model="paper")
+    assert "Everything pooled" not in Page(store).sections["accuracy"]
+
+
+def test_users_text_stays_text(marked_store, copy_of):
+    page = Page(copy_of(marked_store), users=["person-1<i>"])
+    assert not page.tags & {"script", "img"}
+    assert "<script>alert(1)</script>" in page.sections["catalogue"]
+    assert "<img src=x>" in page.sections["data"]
+    assert "person-1<i>" in page.sections["examples"]
+    assert "\u202e" not in page.source
+
+
+def test_ids_appear_only_when_asked_for(marked_store, copy_of):
+    store = copy_of(marked_store)
+    assert "person-" not in Page(store).source
+    page = Page(store, examples=2, users="person-7<i>")
+    assert len(set(re.findall(r"person-\d+", page.source))) == 3
+    for title in dwpz.recommend(store, user="person-7<i>", top=5)["item"]:
+        assert f"\\u202e{title}" in page.sections["examples"]
+
+
+def test_the_forgotten_never_appear(marked_store, copy_of):
+    store = copy_of(marked_store)
+    dwpz.forget(store, [f"person-{number}<i>" for number in range(4, 121)])
+    assert set(re.findall(r"person-\d+", Page(store, examples=50).source)) == {"person-1", "person-2", "person-3"}
+    with pytest.raises(InputError, match="erased"):
+        Page(store, users=["person-4<i>"])
+
+
+def test_the_map_finds_planted_tastes_and_the_weights_follow_them(paper_store, planted_data):
+    run = Run.published(Store.open(paper_store))
+    drawn = sample.sample_of(run)
+    found = pl.DataFrame({"user": run.ids.users.tolist(), "found": taste_groups(run.data.ratings, drawn)})
+    found = found.filter(pl.col("found") >= 0)
+    cells = found.join(planted_data.groups, "user").group_by("found", "group").len()
+    assert cells.group_by("found").agg(pl.max("len"))["len"].sum() > 0.5 * len(found)
+
+    groups = taste_groups(run.data.ratings, drawn)
+    weights = np.where(np.eye(120), 0, drawn.fits.rest_weight[:, None])
+    weights[drawn.fits.weights.owners, drawn.fits.weights.columns] = drawn.fits.weights.values
+    sources = (groups >= 0) & ~np.eye(120, dtype=bool)
+    shares, even = (each / each.sum(axis=1, keepdims=True) for each in (weights * sources, sources))
+    for row, line in enumerate(sharing.taste_map(run, drawn)):
+        for column, cell in enumerate(line.cells):
+            block = np.ix_(groups == row, groups == column)
+            assert cell.value == pytest.approx(shares[block].sum() / even[block].sum(), rel=1e-4)
+
+
+def test_a_large_run_is_drawn_from_some_of_its_blocks(paper_store, copy_of, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_USERS", 60)
+    [drawn] = re.findall(r"drawn from (\d+) of the users", Page(copy_of(paper_store)).source)
+    assert 30 < int(drawn) < 90
+
+
+def test_change_since_the_last_run(paper_store, copy_of):
+    store = copy_of(paper_store)
+    before = dwpz.recommend(store, top=10)
+    dwpz.ingest(pl.DataFrame({"user": ["0", "0"], "item": ["0", "1"], "rating": [1, 5]}), store=store, append=True)
+    dwpz.fit(store, model="paper", seed=1, force=True)
+    after = dwpz.recommend(store, top=10).filter(pl.col("user") != "0")
+    change = Page(store).sections["change"]
+    assert f"{len(after.join(before, ['user', 'item'])) / len(after):.0%} of the items" in change
+    assert "4,8004,802+2" in change
+
+
+@pytest.mark.parametrize("columns", [["user", "item"], ["user", "item", "rating"]])
+def test_a_tiny_store_has_a_page(columns, tmp_path):
+    ratings = pl.DataFrame({"user": list("aabbc"), "item": list("xyyzx"), "rating": [1, 5, 2, 4, 5]})
+    dwpz.ingest(ratings.select(columns), store=tmp_path / "store")
+    dwpz.fit(tmp_path / "store")
+    page = Page(tmp_path / "store", examples=5)
+    assert "too few" in page.sections["weights"]
+    assert not re.search(r"\bnan\b", page.source)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [("ratings.csv", {}, "end in .html"), ("a.html", {"examples": 51}, "0 to 50"), ("a.html", {"users": ["x"]}, "'x'")],
+)
+def test_a_refused_report_overwrites_nothing(name, options, message, paper_store, tmp_path):
+    (tmp_path / name).write_text("kept")
+    with pytest.raises(InputError, match=message):
+        dwpz.report(paper_store, tmp_path / name, **options)
+    assert (tmp_path / name).read_text() == "kept"
