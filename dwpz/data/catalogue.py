@@ -27,7 +27,7 @@ def describe_items(
 ) -> tuple[np.ndarray, tuple[Column, ...]]:
     """Titles and columns for the sorted `items`. Kinds that are `given` come first, then those already `stored`."""
     gathered = _gathered(tables, items)
-    kinds = {**stored, **_checked(given, gathered)}
+    kinds = {**stored, **_checked(given, tables)}
     decimal_comma = any(table.decimal_comma for table in tables)
     titles, columns, notes = np.full(len(items), "", TEXT), {}, []
     for label, (name, pairs) in sorted(gathered.items()):
@@ -64,16 +64,16 @@ def _gathered(tables: Sequence[ItemTable], items: pl.Series) -> dict[str, tuple[
     return {label: (spelling[label], pl.concat(pieces[label]).unique()) for label in pieces}
 
 
-def _checked(given: Mapping[str, str], gathered: Mapping[str, object]) -> dict[str, str]:
-    kinds = {names.label(name): kind for name, kind in given.items() if kind != "title"}
-    for label, kind in kinds.items():
-        if kind not in (*KINDS, "ignore"):
+def _checked(given: Mapping[str, str], tables: Sequence[ItemTable]) -> dict[str, str]:
+    """The user's kinds by label."""
+    labels = {"year": "year"} | {name: label for table in tables for name, label in table.given.items()}
+    for name, kind in given.items():
+        if kind not in (*KINDS, "title", "ignore"):
             raise InputError(f"{kind!r} is not a kind of column. Choose from {', '.join(KINDS)}, title and ignore.")
-        if label not in gathered and not (label == "year" and "title" in gathered):
-            raise InputError(
-                f"No item table has a column {label!r}. The columns are {listed(sorted(gathered)) or 'none'}."
-            )
-    return kinds
+        if name not in labels:
+            columns = [column for table in tables for column in table.features.columns]
+            raise InputError(f"No item table has a column {name!r}. The columns are {listed(columns) or 'none'}.")
+    return {labels[name]: kind for name, kind in given.items()}
 
 
 def _one_per_item(name: str, kind: ColumnKind, pairs: pl.DataFrame, items: int, decimal_comma: bool) -> Column:

@@ -19,6 +19,7 @@ KINDS = get_args(ColumnKind)
 _SAMPLE = 2_000
 _YEAR_MS = 365.2425 * 86_400_000
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ]\p{L}{3,9}[- ]\d{4}|\p{L}{3,9} \d\d?, \d{4})"
+_NO_VALUE = r"^\[\]$|^#[A-Z/0]+[!?]$|(?i)^[-+]?inf(inity)?$"  # an empty list, or a failed calculation
 _VECTOR = r"^[\[(]?\s*(?:[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?[\s,;|]+)+[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?\s*[\])]?$"
 
 
@@ -31,7 +32,7 @@ def infer_kind(name: str, cells: pl.Series, decimal_comma: bool = False) -> Colu
     filled = cells.drop_nulls()
     distinct = filled.unique().sort()
     sample = distinct.gather_every(len(distinct) // _SAMPLE + 1)  # the same for any order of rows
-    sample = sample.filter(~is_gap(sample))
+    sample = sample.filter(~is_gap(sample) & ~sample.str.contains(_NO_VALUE))
     if sample.is_empty() or names.ends_in_id(name) or names.is_link(name):
         return None
     if _share(sample.str.contains(r"^(\w+://|www\.)\S+$|(?i)^\S+\.(jpe?g|png|gif|webp|html?)$")) > 0.5:
@@ -52,7 +53,8 @@ def _are_numbers(sample: pl.Series, cells: pl.Series, decimal_comma: bool) -> bo
     """The sample spares a column of text from being parsed whole."""
     if _share(as_numbers(sample, decimal_comma).is_not_null()) <= 0.5:
         return False
-    return _share(as_numbers(cells.filter(~is_gap(cells)), decimal_comma).is_not_null()) >= 0.9
+    cells = cells.filter(~is_gap(cells) & ~cells.str.contains(_NO_VALUE))
+    return _share(as_numbers(cells, decimal_comma).is_not_null()) >= 0.9
 
 
 def _are_vectors(cells: pl.Series) -> bool:
@@ -145,7 +147,9 @@ def to_column(name: str, kind: ColumnKind, cells: pl.Series, decimal_comma: bool
     elif kind == "embedding":
         values = as_vectors(name, cells)
     elif kind == "list":
-        values = text_array(as_entries(name, cells).list.unique().list.sort().list.join("|"))
+        distinct = cells.drop_nulls().unique()
+        lists = as_entries(name, distinct).list.unique().list.sort().list.join("|")
+        values = text_array(looked_up(cells, distinct, lists))
     else:
         values = text_array(cells)
     return Column(names.label(name), kind, values)

@@ -17,6 +17,7 @@ from dwpz.errors import InputError
 
 _COLONS = "\x1f"  # stands in for "::", as parsers take one character
 _SEPARATORS = _COLONS + "\t;,|"  # from the least likely to occur inside a cell
+_FORMS = "Parquet, xlsx, or text in UTF-8, UTF-16 with its byte-order mark, or Windows-1252"
 _SAMPLE_BYTES = 2**21
 _BATCH_ROWS = 50_000
 
@@ -31,10 +32,13 @@ def as_utf8(name: str, raw: bytes) -> bytes:
         cp_isolation=["utf_8", "utf_16", "cp1252"],
         preemptive_behaviour=False,
     ).best()
-    text = "\0" if match is None else str(match)
+    if match is None:
+        raise InputError(f"{name} is not {_FORMS}. Save it as one of these.")
+    text = str(match)
     if "\0" in text:
-        raise InputError(f"{name} is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252. Save it as one.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").encode()
+        row = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{name}, row {row:,}: there is a zero byte, so the file is damaged or is not {_FORMS}.")
+    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).encode()
 
 
 def read_delimited(

@@ -31,17 +31,19 @@ def find_layout(sample: Sequence[Sequence[str]], hints: Sequence[str]) -> Layout
     rows = {place: row for place, row in rows.items() if any(row)}
     if not rows:
         return None
-    start = _first_row(rows, hints)
-    first, below = rows[start], [row for place, row in rows.items() if place > start]
-    return Layout(start, len(first), first if _is_header(first, below, hints) else None)
-
-
-def _first_row(rows: dict[int, list[str]], hints: Sequence[str]) -> int:
-    known = {place: known_names(rows[place], hints) for place in list(rows)[:_TITLE_ROWS]}
-    best = max(known, key=known.__getitem__)
-    if known[best] >= 2 and not any(_NUMBER.fullmatch(cell) for cell in rows[best]):
-        return best
     width = Counter(len(row) for row in reversed(rows.values())).most_common(1)[0][0]
+    start = _first_row(rows, width, hints)
+    first, below = rows[start], [row for place, row in rows.items() if place > start]
+    return Layout(start, len(first), first) if _is_header(first, below, hints) else Layout(start, width, None)
+
+
+def _first_row(rows: dict[int, list[str]], width: int, hints: Sequence[str]) -> int:
+    # A row of data may hold words such as "Movie", so the search ends where the table has clearly begun.
+    full = [place for place, row in rows.items() if len(row) == width and all(row)]
+    leading = [place for place in list(rows)[:_TITLE_ROWS] if len(full) < 2 or place <= full[width <= 2]]
+    best = max(leading, key=lambda place: known_names(rows[place], hints))
+    if known_names(rows[best], hints) >= min(2, width) and not any(_NUMBER.fullmatch(cell) for cell in rows[best]):
+        return best
     return next((place for place, row in rows.items() if not _is_title(row, width)), next(iter(rows)))
 
 
@@ -60,5 +62,7 @@ def _is_header(first: list[str], below: list[list[str]], hints: Sequence[str]) -
         return False
     if known_names(first, hints) or any(map(names.ends_in_id, first)):
         return True
+    if len(first) == 1:  # a list of ids must not lose its first
+        return False
     columns = [[cell for cell in column if cell] for column in zip(*below, strict=False)]
     return any(sum(bool(_NUMBER.fullmatch(cell)) for cell in column) > 0.9 * len(column) for column in columns)

@@ -25,6 +25,7 @@ class ItemTable:
     ids: pl.Series  # may repeat
     features: pl.DataFrame  # the title, if any, is called "title"
     decimal_comma: bool
+    given: dict[str, str]  # each name in the user's kinds that this table has, to its label in `features`
 
 
 def read_item_table(
@@ -52,7 +53,10 @@ def read_item_table(
     if not table.has_header and "genres" not in features:
         lists = [column for column in free if column in features and infer_kind(column, features[column]) == "list"]
         features = features.rename({column: "genres" for column in lists[:1] if column != "title"})
-    return ItemTable(table.name, table.ids(key), features, table.decimal_comma)
+    labels = {
+        name: "title" if found == title else names.label(found) for name in options.kinds if (found := table.find(name))
+    }
+    return ItemTable(table.name, table.ids(key), features, table.decimal_comma, labels)
 
 
 def _find_key(table: Table, rated_column: str, rated: pl.Series) -> str:
@@ -60,18 +64,11 @@ def _find_key(table: Table, rated_column: str, rated: pl.Series) -> str:
         return table.columns[0]
     if same := [column for column in table.columns if names.plain(column) == names.plain(rated_column)]:
         return same[0]
-    named = names.all_matching(table.columns, names.ITEM + names.PLAIN_ID)
-    named += (
-        [column for column in table.columns if names.ends_in_id(column) and column not in _about_events(table.columns)][
-            :1
-        ]
-        if not named
-        else []
-    )
-    candidates = [
-        *(named or [*without_index(table).columns[:1], table.columns[0]]),
-        *names.matching(table.columns, names.TITLE),
-    ]
+    plain = without_index(table).columns
+    others = [column for column in plain if column not in _about_events(plain)] or plain
+    named = names.all_matching(others, names.ITEM + names.PLAIN_ID)
+    guessed = [*filter(names.ends_in_id, others), others[0], table.columns[0]]
+    candidates = [*(named or guessed), *names.matching(others, names.TITLE)]
     return max(candidates, key=lambda column: int(rated.is_in(table.frame[column].implode()).sum()))
 
 
@@ -86,8 +83,9 @@ def _find_title(table: Table, key: str, given: dict[str, str]) -> str | None:
     if chosen := [column for column, kind in given.items() if kind == "title"]:
         return chosen[0]
     if table.has_header:
-        found = names.matching(table.columns, names.TITLE) or [
-            c for c in table.columns if names.plain(c).endswith(("title", "moviename"))
+        free = [column for column in table.columns if column not in given or names.label(column) == "title"]
+        found = names.matching(free, names.TITLE) or [
+            column for column in free if names.plain(column).endswith("title")
         ]
         return found[0] if found else None
     second = table.frame[:, 1] if table.frame.width > 1 and table.frame[key].is_unique().all() else None

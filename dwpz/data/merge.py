@@ -14,15 +14,32 @@ log = logging.getLogger(__name__)
 
 
 def without_users(snapshot: Snapshot, mask: np.ndarray) -> Snapshot:
-    """Drop the marked users and their ratings. Items stay."""
+    """Drop the marked users and their ratings. Items stay, but a grouped table's rows go with their set."""
     if not mask.any():
         return snapshot
     kept, data = np.flatnonzero(~mask), snapshot.data
-    return replace(
+    snapshot = replace(
         snapshot,
         ids=replace(snapshot.ids, users=snapshot.ids.users[kept]),
         data=replace(data, ratings=data.ratings.take(kept), user_keys=data.user_keys[kept]),
         times=None if snapshot.times is None else snapshot.times[data.ratings.entries_of(kept)],
+    )
+    return _without_loose_rows(snapshot) if data.feedback == "classes" else snapshot
+
+
+def _without_loose_rows(snapshot: Snapshot) -> Snapshot:
+    ids, data = snapshot.ids, snapshot.data
+    kept, renumbered = np.unique(data.ratings.columns, return_inverse=True)
+    return replace(
+        snapshot,
+        ids=replace(ids, items=ids.items[kept], titles=ids.titles[kept]),
+        data=replace(
+            data,
+            ratings=replace(data.ratings, columns=renumbered.astype(np.int32), width=len(kept)),
+            item_keys=data.item_keys[kept],
+            groups=None if data.groups is None else data.groups[kept],
+        ),
+        columns=tuple(replace(column, values=column.values[kept]) for column in snapshot.columns),
     )
 
 

@@ -11,6 +11,7 @@ from dwpz.model.rows import Rows
 
 _MOST_TERMS = 100_000
 _COMMON = 0.5  # a word in more than this share of texts is a stop word, in whatever language
+_MARKUP = r"</?[a-z][^<>]*>|&#?[a-z0-9]+;"
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
 
 
@@ -27,7 +28,7 @@ def count_terms(column: Column) -> pl.DataFrame:
     cells = pl.LazyFrame({"term": text_series(column.values)}).with_row_index("item")
     term = pl.col("term").str.normalize("NFKC").str.to_lowercase()
     if column.kind == "text":
-        found = _words(cells.with_columns(term).collect())
+        found = _words(cells.with_columns(term.str.replace_all(_MARKUP, " ")).collect())
     else:
         found = (
             cells.with_columns(term.str.split("|")).explode("term")

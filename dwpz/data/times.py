@@ -8,6 +8,7 @@ from dwpz.errors import InputError
 
 _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p")
 _PLAIN_DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d %B %Y", "%B %d %Y", "%a %d %b %Y", "%A %B %d %Y")
+_SERIAL_EPOCH, _SERIAL_DAYS = 25_569, (30_000, 70_000)  # a spreadsheet's day numbers: 1970; 1982 to 2091
 _NUMERIC_DATE = r"^\d{1,2}-\d{1,2}-\d{2,4}\b"
 
 
@@ -35,12 +36,14 @@ def _from_numbers(cells: pl.Series) -> pl.Series:
         compact = _formatted(cells.str.pad_end(14, "0"), "%Y%m%d%H%M%S")
         if compact.null_count() == cells.null_count():
             return compact
-    number = pl.first()
+    numbers, number = parse_numbers(cells, False), pl.first()
+    if "date" in cells.name.lower() and numbers.is_between(*_SERIAL_DAYS).all():
+        return ((numbers - _SERIAL_EPOCH) * 86_400_000).round().cast(pl.Int64)
     scaled = (
         pl.when(number.abs() < 1e11).then(number * 1e3).when(number.abs() < 1e14).then(number)
         .when(number.abs() < 1e17).then(number / 1e3).otherwise(number / 1e6)
     )  # fmt: skip
-    return parse_numbers(cells, False).to_frame().select(scaled.round().cast(pl.Int64, strict=False)).to_series()
+    return numbers.to_frame().select(scaled.round().cast(pl.Int64, strict=False)).to_series()
 
 
 def parse_dates(cells: pl.Series, day_first: bool) -> pl.Series:

@@ -21,7 +21,7 @@ def match_key(titles: pl.Series) -> pl.Series:
         titles.str.normalize("NFKD")
         .str.to_lowercase()
         .str.replace_all("’", "'")  # noqa: RUF001
-        .str.replace(rf"^([^:(]*?), ({_ARTICLES})\s*($|[:(])", "$2 $1 $3")
+        .str.replace(rf"^([^(]*?), ({_ARTICLES})\s*($|[:(])", "$2 $1 $3")
         .str.replace(r"^\s*(the|a|an)\s", "")
         .str.replace_all("&", "and")
         .str.replace_all(r"[\u0300-\u036f]|[^\p{L}\p{M}\p{N}]", "")

@@ -19,7 +19,11 @@ def parse_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     if numbers.null_count() == cells.null_count():
         return numbers.fill_nan(None)
     distinct = cells.drop_nulls().unique()
-    bare = distinct.str.replace_all(r"^[$€£¥]\s*|\s*[$€£¥%]$", "").str.replace("\u2212", "-", literal=True)
+    bare = (
+        distinct.str.normalize("NFKC")
+        .str.replace_all(r"^[$€£¥]\s*|\s*[$€£¥%]$", "")
+        .str.replace("\u2212", "-", literal=True)
+    )
     grouped = bare.str.contains(r"^[-+]?\d{1,3}([\s'’]\d{3})+([.,]\d+)?$")  # noqa: RUF001
     bare = bare.str.replace_all(r"[\s'’]", "").zip_with(grouped, bare)  # noqa: RUF001
     thousands, fractions = bare.str.contains(_THOUSANDS), bare.str.contains(_DECIMAL_COMMA)

@@ -1,0 +1,185 @@
+"""Every form of a table gives the snapshot that a clean CSV gives."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+from datetime import UTC, datetime
+
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dwpz.data.build import build_snapshot
+from tests.data.helpers import built, plain, ratings_of, written
+
+HEADER = ["user", "item", "rating", "timestamp"]
+ROWS = [
+    ["007", "12", 4.5, 1_700_000_000],
+    ["7", "12", 3.0, 1_700_000_100],
+    ["NA", "0345", 1.5, 1_600_000_000],
+    ["9223372036854775809", "Amélie, 2", 5.0, 1_650_000_000],
+    ["9223372036854775808", "-x7Qz", 2.0, 1_650_000_001],
+]
+
+
+def text(rows=ROWS, header=HEADER, separator=",", ending="\n", quoting=csv.QUOTE_MINIMAL):
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator, lineterminator=ending, quoting=quoting).writerows(
+        [header] * bool(header) + rows
+    )
+    return file.getvalue()
+
+
+def frame(rows=ROWS):
+    return pl.DataFrame(rows, HEADER, orient="row")
+
+
+def parquet(table):
+    file = io.BytesIO()
+    table.write_parquet(file)
+    return file.getvalue()
+
+
+def sheet(*grids):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(
+        file, {"strings_to_formulas": False, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    ) as book:
+        for grid in grids:
+            page = book.add_worksheet()
+            for place, row in enumerate(grid):
+                page.write_row(place, 0, row)
+    return file.getvalue()
+
+
+def json_lines(rows=ROWS, header=HEADER, **more):
+    return "".join(json.dumps(more | dict(zip(header, row, strict=True))) + "\n" for row in rows)
+
+
+def timed(write):
+    return [[*row[:3], write(datetime.fromtimestamp(row[3], UTC))] for row in ROWS]
+
+
+COMMAS = [[*row[:2], str(row[2]).replace(".", ","), row[3]] for row in ROWS]
+FORMS = {
+    "tabs": text(separator="\t"),
+    "pipes": text(separator="|"),
+    "decimal commas": text(COMMAS, separator=";"),
+    "decimal commas, no header": text(COMMAS, None, ";"),
+    "quoted decimal commas": text(COMMAS),
+    "MovieLens 100K": text(header=None, separator="\t"),
+    "MovieLens 1M": text(header=None, separator="\t").replace("\t", "::"),
+    "Book-Crossing": text(header=["User-ID", "ISBN", "Book-Rating", "Time"], separator=";", quoting=csv.QUOTE_ALL),
+    "RecBole": text(header=["user_id:token", "item_id:token", "rating:float", "timestamp:float"], separator="\t"),
+    "shop": text(header=["customer_id", "product_id", "stars", "created_at"]),
+    "Amazon": json_lines(
+        header=["reviewerID", "asin", "overall", "unixReviewTime"],
+        reviewTime="09 1, 2009",
+        vote="2",
+        helpful=[0, 1],
+        style={"Size": "M"},
+    ),
+    "JSON array": frame().write_json(),
+    "reordered capitals": text([row[::-1] for row in ROWS[::-1]], [name.upper() for name in HEADER[::-1]]),
+    "byte-order mark": text().encode("utf-8-sig"),
+    "UTF-16": text(separator="\t", ending="\r\n").encode("utf-16"),
+    "Windows-1252": text(ending="\r\n").encode("cp1252"),
+    "old Mac": text(ending="\r"),
+    "blank rows": "\n" + text(ending="\n\n") + ",,,\n  \n",
+    "title": "Ratings, as exported on Monday\n\n" + text(separator=";"),
+    "padded title": "Our ratings,,,\n,,,\n" + text(),
+    "spaces": text(separator="\t").replace("\t", " ; "),
+    "spaces before quotes": text(separator="\t", quoting=csv.QUOTE_ALL).replace("\t", ", "),
+    "trailing separator": text(ending=",\n"),
+    "index": text([[place, *row] for place, row in enumerate(ROWS)], ["", *HEADER]),
+    "joined files": text(ROWS[:2]) + text(ROWS[2:]),
+    "gzip": gzip.compress(text().encode()),
+    "bzip2": bz2.compress(text().encode()),
+    "Parquet": parquet(frame()),
+    "Parquet with dates": parquet(frame(timed(lambda time: time))),
+    "xlsx": sheet([HEADER, *ROWS], []),
+    "xlsx with title and dates": sheet([["Ratings"], [], HEADER, *timed(lambda time: time.replace(tzinfo=None))]),
+    "milliseconds": text(timed(lambda time: int(time.timestamp() * 1000))),
+    "ISO": text(timed(lambda time: time.strftime("%Y-%m-%dT%H:%M:%SZ"))),
+    "ISO with offsets": text(timed(lambda time: pd.Timestamp(time).tz_convert("+05:30").isoformat())),
+    "day first": text(timed(lambda time: time.strftime("%d.%m.%Y %H:%M:%S"))),
+    "month first": text(timed(lambda time: time.strftime("%m/%d/%y %I:%M:%S %p"))),
+}
+
+
+@pytest.fixture
+def clean(tmp_path):
+    return built(tmp_path, text())
+
+
+def test_a_clean_csv_is_read_as_written(clean):
+    assert ratings_of(clean) == {(user, item): rating for user, item, rating, _ in ROWS}
+    assert clean.times.tolist() == [row[3] * 1000 for row in sorted(ROWS)]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_same_snapshot(form, clean, tmp_path):
+    assert plain(built(tmp_path, FORMS[form])) == plain(clean)
+
+
+def test_frames_give_the_same_snapshot(clean):
+    theirs = pd.DataFrame(ROWS, columns=HEADER)
+    dated = theirs.assign(timestamp=pd.to_datetime(theirs.timestamp, unit="s"), item=theirs.item.astype("category"))
+    for source in frame(), frame().lazy(), theirs, theirs.set_index(["user", "item"]), pd.DataFrame(ROWS), dated:
+        assert plain(build_snapshot(source)) == plain(clean)
+
+
+def test_numeric_ids_read_the_same_from_every_form(tmp_path):
+    rows = [[123456789012, 12.0, 4, 1_700_000_000], [2, 13.0, 2.5, 1_700_000_001]]
+    for content in sheet([HEADER, *rows]), json_lines(rows), parquet(pl.DataFrame(pd.DataFrame(rows, columns=HEADER))):
+        assert ratings_of(built(tmp_path, content)) == {("123456789012", "12"): 4, ("2", "13"): 2.5}
+
+
+def test_parts_in_a_folder_or_glob_are_one_table(clean, tmp_path):
+    written(tmp_path, "parts/part-0.csv", text(ROWS[:2]))
+    written(tmp_path, "parts/part-1.csv.gz", gzip.compress(text(ROWS[2:4], None).encode()))
+    written(tmp_path, "parts/part-2.parquet", parquet(frame(ROWS[4:])))
+    written(tmp_path, "parts/part-3.csv", text([]))
+    written(tmp_path, "parts/_SUCCESS", "")
+    for source in tmp_path / "parts", f"{tmp_path}/parts/part-*":
+        assert plain(build_snapshot(source)) == plain(clean)
+
+
+def test_a_column_kept_in_folder_names_is_read(clean, tmp_path):
+    for row in ROWS:
+        written(tmp_path, f"parts/rating={row[2]}/0.parquet", parquet(frame([row]).drop("rating")))
+    assert plain(build_snapshot(tmp_path / "parts")) == plain(clean)
+
+
+IDS = st.text("0179aNAé€-_=.,;|'\" ", min_size=1, max_size=6).filter(lambda id_: id_ == id_.strip())
+TABLES = st.dictionaries(
+    st.tuples(IDS, IDS), st.integers(2, 10).map(lambda halves: halves / 2), min_size=1, max_size=12
+)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(TABLES, st.sampled_from(",;\t|"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), st.data())
+def test_any_table_in_any_form_reads_back(tmp_path_factory, table, separator, encoding, data):
+    order = data.draw(st.permutations(range(3)))
+    header = [HEADER[place] for place in order]
+    rows = [[(*pair, rating)[place] for place in order] for pair, rating in table.items()]
+    delimited = text(
+        rows,
+        header,
+        separator,
+        data.draw(st.sampled_from(["\n", "\r\n"])),
+        data.draw(st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])),
+    )
+    writers = [
+        lambda: delimited.encode(encoding),
+        lambda: gzip.compress(delimited.encode(encoding)),
+        lambda: json_lines(rows, header).encode(encoding),
+        lambda: parquet(pl.DataFrame(rows, header, orient="row")),
+        lambda: sheet([header, *rows]),
+    ]
+    assert ratings_of(built(tmp_path_factory.getbasetemp(), data.draw(st.sampled_from(writers))())) == table

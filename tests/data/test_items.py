@@ -1,0 +1,167 @@
+"""What the columns of item tables are taken for."""
+
+import polars as pl
+import pytest
+
+from dwpz.data.build import build_snapshot
+from dwpz.data.planted import planted
+from dwpz.errors import InputError
+from tests.data.helpers import built, columns_of, plain, written
+from tests.data.test_forms import json_lines, parquet, sheet
+
+RATINGS = "userId,movieId,rating\na,1,4\na,2,3\nb,3,5\n"
+MOVIES = 'movieId,title,genres\n1,"Matrix, The (1999)",Sci-Fi|Action\n2,Amélie (2001),Comedy|Romance\n4,1984,Drama\n'
+
+
+def test_titles_years_and_lists_and_the_items_of_either_table(tmp_path):
+    snapshot = built(tmp_path, RATINGS, MOVIES)
+    assert snapshot.ids.items.tolist() == ["1", "2", "3", "4"]
+    assert snapshot.ids.titles.tolist() == ["Matrix, The (1999)", "Amélie (2001)", "", "1984"]
+    assert columns_of(snapshot) == {
+        "genres": ("list", ["Action|Sci-Fi", "Comedy|Romance", "", "Drama"]),
+        "title": ("text", ["Matrix, The", "Amélie", "", "1984"]),
+        "year": ("number", [1999, 2001, "nan", "nan"]),
+    }
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1::Matrix, The (1999)::Sci-Fi|Action\n2::Amélie (2001)::Comedy|Romance\n4::1984::Drama\n".encode("cp1252"),
+        "GENRES;Name;ID\nDrama;1984;4\nAction, Sci-Fi;Matrix, The (1999);1\nComedy, Romance;Amélie (2001);2\n",
+        ",title,genres\n1,\"Matrix, The (1999)\",\"['Sci-Fi', 'Action']\"\n"
+        "2,Amélie (2001),\"['Comedy', 'Romance']\"\n4,1984,['Drama']\n",
+        "item_id:token\tmovie_title:token_seq\tgenres:token_seq\n1\tMatrix, The (1999)\tSci-Fi Action\n"
+        "2\tAmélie (2001)\tComedy Romance\n4\t1984\tDrama\n",
+        json_lines(
+            [
+                [1, "Matrix, The (1999)", ["Sci-Fi", "Action"]],
+                [2, "Amélie (2001)", ["Comedy", "Romance"]],
+                [4, "1984", ["Drama"]],
+            ],
+            ["item", "title", "genres"],
+        ),
+    ],
+)
+def test_other_ways_to_write_the_same_items(content, tmp_path):
+    assert plain(built(tmp_path, RATINGS, content)) == plain(built(tmp_path, RATINGS, MOVIES))
+
+
+def test_a_full_item_table_reads_the_same_in_any_form_and_order(tmp_path):
+    data = planted(20, 60, 300)
+    expected, shuffled = (
+        plain(build_snapshot(data.ratings, data.items)),
+        data.items.sample(fraction=1, shuffle=True, seed=0),
+    )
+    forms = shuffled.write_csv(separator=";", decimal_comma=True), parquet(shuffled), shuffled.write_ndjson()
+    for content in *forms, sheet([shuffled.columns, *shuffled.rows()]):
+        assert plain(build_snapshot(data.ratings.reverse(), written(tmp_path, "items", content))) == expected
+    assert plain(build_snapshot(data.ratings, shuffled.to_pandas())) == expected
+    assert plain(build_snapshot(data.ratings, [shuffled[:25], shuffled[25:]])) == expected
+
+
+def test_the_item_file_of_movielens_100k(tmp_path):
+    flags = ["|".join("1" if genre in (item, 9) else "0" for genre in range(19)) for item in (1, 2, 3)]
+    lines = [
+        f"{n + 1}|Film{', The' * (n == 1)} ({1995 + n})|01-Jan-{1995 + n}||http://example.org/?{n}|{flags[n]}\n"
+        for n in range(3)
+    ]
+    columns = columns_of(built(tmp_path, RATINGS, "".join(lines)))
+    assert {name: kind for name, (kind, _) in columns.items()} == {
+        "column_3": "number",
+        "genres": "list",
+        "title": "text",
+        "year": "number",
+    }
+    assert columns["column_3"][1] == pytest.approx([1995, 1996, 1997], abs=0.01)
+    assert len(set.intersection(*(set(genres.split("|")) for genres in columns["genres"][1]))) == 1
+
+
+def test_tags_with_many_rows_an_item_join_the_movies(tmp_path):
+    tags = "userId,movieId,tag,timestamp\nb,1,kung fu,1445714994\na,1,cult,1445714995\n"
+    tags += "c,1,cult,1445714996\na,3,slow,1445714997\n"
+    columns = columns_of(built(tmp_path, RATINGS, MOVIES, tags))
+    assert list(columns) == ["genres", "tag", "title", "year"]
+    assert columns["tag"] == ("list", ["cult|kung fu", "", "slow", ""])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind", "values"),
+    [
+        ("episodes", ["12", "Unknown", "1"], "number", [12, "nan", 1]),
+        ("price", ["$1,299.50", "$5", None], "number", [1299.5, 5, "nan"]),
+        ("price", ["1.299,50 €", "5,5", "7"], "number", [1299.5, 5.5, 7]),
+        ("ratio", ["1.5", "#DIV/0!", "inf"], "number", [1.5, "nan", "nan"]),
+        ("adult", ["True", "False", None], "number", [1, 0, "nan"]),
+        ("thyroid", ["3", "3", "7"], "number", [3, 3, 7]),
+        ("country", ["NA", "FR", "FR"], "category", ["NA", "FR", "FR"]),
+        ("moods", ["a, b", "b, c", "c, a"], "list", ["a|b", "b|c", "a|c"]),
+        ("genres", ["[{'id': 1, 'name': 'War'}, {'id': 2, 'name': 'Epic'}]", "[]", None], "list", ["Epic|War", "", ""]),
+        (
+            "blurb",
+            ["One day, a man goes far away from home"] * 3,
+            "text",
+            ["One day, a man goes far away from home"] * 3,
+        ),
+        ("look", [[0.5, 1.0], None, [-1.0, 0.25]], "embedding", [[0.5, 1], ["nan", "nan"], [-1, 0.25]]),
+        ("look", ["[0.5 1.]", "[]", "[-1, 2.5e-1]"], "embedding", [[0.5, 1], ["nan", "nan"], [-1, 0.25]]),
+    ],
+)
+def test_kinds(name, cells, kind, values, tmp_path):
+    items = pl.DataFrame({"item": [1, 2, 3], name: cells})
+    assert columns_of(build_snapshot(written(tmp_path, "r.csv", RATINGS), items)) == {name: (kind, values)}
+
+
+def test_numbered_columns_are_one_embedding(tmp_path):
+    snapshot = built(tmp_path, RATINGS, "item,emb_10,emb_2\n1,0.5,1\n2,,\n3,2,3\n")
+    assert columns_of(snapshot) == {"emb": ("embedding", [[1, 0.5], ["nan", "nan"], [3, 2]])}
+
+
+def test_ids_and_links_are_not_features(tmp_path):
+    items = ",movieId,imdbId,tmdbid,poster,Image-URL-S\n" + "".join(
+        f"{n},{n + 1},01{n},8{n},https://x.org/{n},x{n}\n" for n in range(3)
+    )
+    assert built(tmp_path, RATINGS, items).columns == ()
+
+
+def test_options_override_kinds(tmp_path):
+    items = "code,label,zip,brand_id,size\n1,Red,100,7,1\n2,Blue,200,7,2\n3,Pink,100,8,3\n"
+    kinds = {"Label": "title", "zip": "category", "brand_id": "category", "size": "ignore"}
+    snapshot = built(tmp_path, RATINGS, items, kinds=kinds, item_key="code")
+    assert snapshot.ids.titles.tolist() == ["Red", "Blue", "Pink"]
+    assert {c.name: c.kind for c in snapshot.columns} == {"brand_id": "category", "title": "text", "zip": "category"}
+    for wrong, message in (
+        ({"zap": "text"}, "no|No item table has"),
+        ({"zip": "date"}, "not a kind"),
+        ({"label": "embedding"}, "no embedding"),
+    ):
+        with pytest.raises(InputError, match=message):
+            built(tmp_path, RATINGS, items, kinds=wrong)
+
+
+@pytest.mark.parametrize(
+    "items",
+    ['1\t"Great" Cats\tx\n2\t"Open\tx\n3\tUp\tx\n', 'item;title\n"1";"\\"Great\\" Cats"\n"2";"\\"Open"\n"3";"Up"\n'],
+)
+def test_quotes_inside_titles_swallow_no_row(items, tmp_path):
+    assert built(tmp_path, RATINGS, items).ids.titles.tolist() == ['"Great" Cats', '"Open', "Up"]
+
+
+def test_words_in_a_row_are_not_taken_for_a_header(tmp_path):
+    snapshot = built(tmp_path, "user,item,rating\na,x,4\n", "code,title,form\nx,Up,TV\ny,Time,Movie\n")
+    assert snapshot.ids.titles.tolist() == ["Up", "Time"]
+
+
+@pytest.mark.parametrize(
+    ("respelled", "message"),
+    [
+        (lambda id_: id_.lstrip("0"), r"'1', '2', '3'.* '01', '02', '03'"),
+        (lambda id_: f"{id_}.0", r"'01\.0'.* '01'"),
+        (lambda id_: f"tt{id_}", r"share only 0 item ids.*'tt01'.* '01'"),
+    ],
+)
+def test_ids_that_do_not_meet_are_shown_from_both_sides(respelled, message, tmp_path):
+    ids = [f"{n:02}" for n in range(1, 60)]
+    ratings = "user,item,rating\n" + "".join(f"a,{id_},4\n" for id_ in ids)
+    with pytest.raises(InputError, match=message):
+        built(tmp_path, ratings, "item,size\n" + "".join(f"{respelled(id_)},1\n" for id_ in ids))

@@ -1,0 +1,158 @@
+"""What a ratings table means, and the tables that must not be guessed at."""
+
+import gzip
+import logging
+
+import polars as pl
+import pytest
+
+from dwpz.data import limits
+from dwpz.data.build import build_snapshot
+from dwpz.errors import InputError
+from tests.data.helpers import built, ratings_of, written
+from tests.data.test_forms import sheet
+
+HEAD = "user,item,rating\n"
+TIMED = "user,item,rating,date\n"
+LONG = HEAD + "".join(f"{user},{user * 7},4\n" for user in range(3000))
+
+REFUSED = {
+    "word": (HEAD + "a,1,4\n\nb,1,five\n", r"row 4: 'five' in column 'rating'"),
+    "yes among stars": (HEAD + "a,1,4\nb,1,yes\n", r"row 3: 'yes'"),
+    "infinity": (HEAD + "a,1,inf\n", r"row 2: 'inf'"),
+    "row below a title": ("Ratings\n\n" + HEAD + "a,1,4\nb,1,x\n", r"row 5: 'x'"),
+    "long row": (HEAD + "a,1,4\nb,1,4,5\nc,1,2\n", r"row 3: 'b,1,4,5' has 4 cells"),
+    "short row": (LONG + "b,1\n", r"row 3,002: 'b,1' has 2 cells"),
+    "short first row": ("1,2\n1,3,4\n2,3,5\n2,4,5\n", r"row 1: '1,2'"),
+    "open quote": (HEAD + 'a,1,4\nb,"2,3\nc,1,2\n', r"row 3: cannot read 'b,\"2,3'"),
+    "cut gzip": (gzip.compress(LONG.encode())[:-200], r"cut short or damaged near row 2,9\d\d"),
+    "cut Parquet": (b"PAR1" + bytes(100), "cannot be read as Parquet"),
+    "cut xlsx": (sheet([["user"]])[:500], "cannot be read as a spreadsheet"),
+    "two sheets": (sheet([["user"]], [["item"]]), "several sheets"),
+    "cut JSON": ('{"user": 1, "item": 2, "rating": 3}\n{"user": 1, "it', r"row 2: .* is not a JSON object"),
+    "binary": (bytes(range(256)), "UTF-8"),
+    "empty": ("", "is empty"),
+    "blank": ("\n \n", "is empty"),
+    "header only": (HEAD, "no ratings"),
+    "no user": (HEAD + "a,1,4\n,1,3\n", r"row 3: the empty cell in column 'user'"),
+    "rounded id": (HEAD + "a,9.78032E+12,4\n", "rounded"),
+    "-1": (HEAD + "a,1,-1\na,2,1\na,3,10\n", r"row 2: '-1' .* --unrated -1"),
+    "99": (HEAD + "a,1,-9.5\na,2,99\na,3,8.25\n", r"row 3: '99' .* --unrated 99"),
+    "0 of 10": (HEAD + "a,1,0\na,2,1\na,3,10\n", "--unrated 0"),
+    "wide": ("user,10,20,30\na,1,,3\nb,,2,5\n", "wide user-by-item matrix"),
+    "wide by title": (",Heat,Up,Alien,Big\nann,1,,3,2\nbob,,2,5,\n", "wide user-by-item matrix"),
+    "wide, no header": ("1,5,99,2,4,4\n2,99,1,2,3,1\n", "wide user-by-item matrix"),
+    "unknown names": ("who,what,rating\na,1,4\n", "--user-column"),
+    "two users": ("user,user_id,item,rating\na,1,1,4\n", "could be any of the columns 'user', 'user_id'"),
+    "two of one name": ("user,item,rating,rating\na,1,1,4\n", "more than one column named 'rating'"),
+    "perhaps a rating": ("user,item,note\na,1,4\n", "is column 'note' a rating"),
+    "day or month": (TIMED + "a,1,4,03/03/2024\na,2,4,01/02/2024\n", r"row 3: '01/02/2024' .* --time-format"),
+    "day and month": (TIMED + "a,1,4,13/01/2024\na,2,4,01/13/2024\n", "--time-format"),
+    "no time": (TIMED + "a,1,4,2024-01-01\na,2,4,soon\n", r"row 3: 'soon' .* is not a time"),
+    "negative count": ("user,item,quantity\na,1,-2\n", "is not a count"),
+    "long id": (HEAD + f"{'a' * 1001},1,4\n", "longer than an id may be"),
+    "long cell": (f"user,item,rating,text\na,1,4,{'a' * 1_000_001}\n", r"row 2: .*1,000,000 characters"),
+    "many columns": ("user," + ",".join(map(str, range(6000))) + "\n", "the limit is 5,000"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_bad_input_is_refused_with_its_file_and_cause(case, tmp_path):
+    content, message = REFUSED[case]
+    with pytest.raises(InputError, match=message) as refusal:
+        built(tmp_path, content)
+    assert "ratings.csv" in str(refusal.value)
+
+
+def test_an_error_names_the_part_that_holds_it(tmp_path):
+    written(tmp_path, "a.csv", HEAD + "a,1,4\n")
+    written(tmp_path, "b.csv", HEAD + "b,1,4\nb,2,five\n")
+    with pytest.raises(InputError, match=r"b\.csv, row 3: 'five'"):
+        build_snapshot(tmp_path)
+    written(tmp_path, "b.csv", "user,item\nb,1\n")
+    with pytest.raises(InputError, match="parts of one table"):
+        build_snapshot(tmp_path)
+    with pytest.raises(InputError, match="no file at"):
+        build_snapshot(tmp_path / "absent.csv")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        ("true False TRUE", {}, [1, 0, 1]),
+        ("up down 👍", {}, [1, 0, 1]),
+        ("0 1 1", {}, [0, 1, 1]),
+        ("-1 0 1", {}, [-1, 0, 1]),
+        ("-10 -1 0 10", {}, [-10, -1, 0, 10]),
+        ("0 70 99", {}, [0, 70, 99]),
+        ("0 1 10", {"unrated": ["none"]}, [0, 1, 10]),
+        ("0 1 10 -1", {"unrated": [0, "-1"]}, [1, 10]),
+        ("4 NA nan 2", {}, [4, 2]),
+    ],
+)
+def test_scales(cells, options, expected, tmp_path):
+    snapshot = built(
+        tmp_path, HEAD + "".join(f"a,{item},{cell}\n" for item, cell in enumerate(cells.split())), **options
+    )
+    assert (snapshot.data.feedback, snapshot.data.ratings.values.tolist()) == ("ratings", expected)
+
+
+def test_rows_with_no_rating_and_repeats_are_counted(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("dwpz"), "propagate", True)
+    with caplog.at_level(logging.INFO, "dwpz"):
+        snapshot = built(tmp_path, HEAD + "a,1,4\na,2,\nb,1,\na,1,1\na,3,2\n")
+    assert ratings_of(snapshot) == {("a", "1"): 2.5, ("a", "3"): 2}
+    assert "Left out 2 row(s) with no rating" in caplog.text
+    assert "1 pair(s)" in caplog.text
+
+
+def test_the_latest_rating_wins_in_any_row_order(tmp_path):
+    rows = ["a,1,5,2024-01-01\n", "a,1,2,2024-03-01\n", "a,1,3,2024-03-01\n", "a,1,1,\n", "b,1,4,2020-01-01\n"]
+    for order in rows, rows[::-1]:
+        snapshot = built(tmp_path, TIMED + "".join(order))
+        assert ratings_of(snapshot) == {("a", "1"): 2.5, ("b", "1"): 4}
+        assert snapshot.times.tolist() == [1_709_251_200_000, 1_577_836_800_000]
+
+
+@pytest.mark.parametrize(
+    ("cell", "time_format"),
+    [("01/02/2024", "%d/%m/%Y"), ("20240201", None), ("45323", None), ("1 Feb 2024", None), ("February 1, 2024", None)],
+)
+def test_dates(cell, time_format, tmp_path):
+    assert built(tmp_path, f'{TIMED}a,1,4,"{cell}"\n', time_format=time_format).times.tolist() == [1_706_745_600_000]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "customer_id,product_id,order_id,price\na,x,1,9.5\na,x,2,9.5\nb,y,3,2\n",
+        "user,item,plays\na,x,2\nb,y,1\nb,x,0\n",
+        "a\tx\t1700000000\na\tx\t1700000001\nb\ty\t1700000002\n",
+    ],
+)
+def test_without_a_rating_column_repeats_are_counted_as_clicks(content, tmp_path):
+    snapshot = built(tmp_path, content)
+    assert (snapshot.data.feedback, ratings_of(snapshot)) == ("clicks", {("a", "x"): 2, ("b", "y"): 1})
+
+
+def test_options_name_or_number_the_columns(tmp_path):
+    named = built(tmp_path, "Film,Wer,Note\nx,a,4\n", user_column="wer", item_column="Film", rating_column="note")
+    numbered = built(tmp_path, "x,a,4\n", user_column="2", item_column="1")
+    assert ratings_of(named) == ratings_of(numbered) == {("a", "x"): 4}
+    assert built(tmp_path, HEAD + "a,x,4\n", rating_column="none").data.feedback == "clicks"
+    with pytest.raises(InputError, match="no column 'stars'"):
+        built(tmp_path, HEAD + "a,x,4\n", rating_column="stars")
+
+
+def test_one_huge_user_and_one_item_that_everybody_rated():
+    many = pl.int_range(100_000, eager=True)
+    parts = [pl.DataFrame({"user": -1, "item": many}), pl.DataFrame({"user": many, "item": 0})]
+    rows = build_snapshot(pl.concat(parts, how="vertical_relaxed").with_columns(rating=3)).data.ratings
+    assert (len(rows), rows.lengths.max(), (rows.columns == 0).sum()) == (100_001, 100_000, 100_001)
+
+
+@pytest.mark.parametrize("limit", ["USERS", "ITEMS", "RATINGS_PER_USER", "FILE_BYTES", "FEATURES"])
+def test_what_exceeds_a_limit_is_refused(limit, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, limit, 1)
+    with pytest.raises(InputError, match="the limit is 1"):
+        built(tmp_path, HEAD + "a,1,4\na,2,3\nb,1,2\n", "item,size,price\n1,2,3\n")
