@@ -15,6 +15,7 @@ import polars as pl
 from dwpz.data.export import write_table
 from dwpz.data.filters import Filters, Rules
 from dwpz.data.ids import text_array
+from dwpz.data.limits import refuse_above
 from dwpz.errors import InputError
 from dwpz.serving.explain import reasons_for
 from dwpz.serving.lists import list_table
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from dwpz.data.tables import Source
 
 log = logging.getLogger(__name__)
+
+MOST_ROWS = 30_000_000  # an answer is built in one process's memory
 
 Id = str | int
 Output = str | os.PathLike[str] | None
@@ -79,7 +82,11 @@ class Recommender:
         self._refuse_grouped("recommend")
         _check_top(top)
         rules = self._rules(Filters(allow, deny, exclude, where, repeats))
-        table = list_table(self._run, self._audience(user, history, scale), top, rules)
+        audience = self._audience(user, history, scale)
+        items = len(self._run.ids.items) if rules.allowed is None else int(rules.allowed.sum())
+        remedy = "Lower --top, name the users, or have a job's workers write a partitioned export."
+        refuse_above(MOST_ROWS, len(audience.ids) * min(top, items), "rows", "The answer", remedy)
+        table = list_table(self._run, audience, top, rules)
         return self._deliver(table, "item" if titles else None, output)
 
     def predict(self, pairs: Source, *, titles: bool = False, output: Output = None) -> pl.DataFrame:
@@ -109,7 +116,7 @@ class Recommender:
         if self._run.plan.feedback == "classes":
             from dwpz.serving.grouped import explain_row
 
-            return explain_row(self._run, str(user), str(item))
+            return explain_row(self._run, str(user), str(item), top)
         place = find_item(self._run, str(item))
         return reasons_for(self._run, self._named([user]), place, top)
 
@@ -178,7 +185,10 @@ def _check_top(top: int | None) -> None:
 
 def load(store: Location) -> Recommender:
     """Keep the published run in memory. Load again to serve a newer one."""
-    return Recommender(from_published(Store.open(store), KeptRun))
+    run = from_published(Store.open(store), KeptRun)
+    if run.plan.feedback != "classes":
+        run.warm_up()
+    return Recommender(run)
 
 
 def _on_a_store(

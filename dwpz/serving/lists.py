@@ -46,7 +46,8 @@ def best_lists(run: Run, audience: Audience, top: int, rules: Rules) -> Lists:
     def rank(rows: np.ndarray) -> Lists:
         people, fits = audience.take(rows).fitted(run)
         barred = excluded.take(rows) if repeats else _union(excluded.take(rows), people.histories)
-        return run.model.rank(people, fits, top, rules.allowed, barred)
+        # A longer list is chosen from more candidates, so never ask for less than the batch did.
+        return _head(run.model.rank(people, fits, max(top, run.plan.settings.top), rules.allowed, barred), top)
 
     batches = [waiting[rows] for rows in audience.take(waiting).batches(run)]
     parts = [take(stored, np.flatnonzero(enough)), *in_threads(run, rank, batches)]
@@ -64,23 +65,22 @@ def _from_stored(
     if run.plan.settings.repeats and not repeats:
         barred = _union(barred, run.data.ratings.take(users))
     if len(barred.columns):
-        lists = _keep(lists, ~np.isin(_pairs(lists.scores), _pairs(barred)))
+        lists = _keep(lists, ~np.isin(lists.scores.pair_keys, barred.pair_keys))
     if allowed is not None:
         lists = _keep(lists, allowed[lists.scores.columns])
-    lengths = lists.scores.lengths
-    return _keep(lists, ranks(lengths) <= top), holds_everything | (lengths >= top)
+    return _head(lists, top), holds_everything | (lists.scores.lengths >= top)
+
+
+def _head(lists: Lists, top: int) -> Lists:
+    return _keep(lists, ranks(lists.scores.lengths) <= top)
 
 
 def _keep(lists: Lists, entries: np.ndarray) -> Lists:
     return Lists(lists.scores.keep(entries), lists.p_like[entries])
 
 
-def _pairs(rows: Rows) -> np.ndarray:
-    return rows.owners.astype(np.int64) * rows.width + rows.columns
-
-
 def _union(first: Rows, second: Rows) -> Rows:
     if not len(first.columns):
         return second
-    owners, columns = np.divmod(np.union1d(_pairs(first), _pairs(second)), first.width)
+    owners, columns = np.divmod(np.union1d(first.pair_keys, second.pair_keys), first.width)
     return Rows.from_lengths(np.bincount(owners, minlength=len(first)), columns, np.ones(len(columns)), first.width)

@@ -1,6 +1,11 @@
 """A run that is held in memory."""
 
+from importlib import import_module
+
+import numpy as np
+
 from dwpz.model.results import Fits, Lists
+from dwpz.serving.people import Audience
 from dwpz.store.runs import Run
 
 
@@ -10,7 +15,7 @@ class KeptRun(Run):
     def __init__(self, run: Run) -> None:
         super().__init__(run.store, run.plan)
         self._fits = [run.fits(block) for block in run.blocks]
-        self._lists = [run.lists(block) for block in run.blocks]
+        self._lists = [] if run.plan.feedback == "classes" else [run.lists(block) for block in run.blocks]
         self._parts = self.ids, self.snapshot, self.model, [self.shared(name) for name in self.steps]
 
     def fits(self, block: int) -> Fits:
@@ -18,3 +23,12 @@ class KeptRun(Run):
 
     def lists(self, block: int) -> Lists:
         return self._lists[block]
+
+    def warm_up(self) -> None:
+        """Serve one newcomer, so that no caller waits for the readers and kernels to load."""
+        import_module("dwpz.data.history")
+        lengths = self.data.ratings.lengths
+        typical = np.argsort(lengths)[[len(lengths) // 2]]
+        newcomer = Audience(self.ids.users[typical], np.array([-1]), self.data.ratings.take(typical))
+        people, fits = newcomer.fitted(self)
+        self.model.rank(people, fits, 1, None, people.histories)

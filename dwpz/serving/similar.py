@@ -10,7 +10,7 @@ from dwpz.store.runs import Run
 def similar_table(run: Run, item: int, top: int, allowed: np.ndarray | None) -> pl.DataFrame:
     similarity = run.model.similar(item)
     others = np.arange(len(similarity)) if allowed is None else np.flatnonzero(allowed)
-    others = others[others != item]
+    others = others[(others != item) & (similarity[others] > 0)]
     nearest = others[np.argsort(-similarity[others], kind="stable")[:top]]
     columns = {
         "item": texts_at(run.ids.items, np.full(len(nearest), item)),

@@ -71,7 +71,7 @@ def _ranking(reasons: Reasons) -> Iterator[str]:
     elif standing.rank is None:
         yield f"It is not among the first {reasons.searched:,} of their list."
     else:
-        yield f"It is number {standing.rank} in their list."
+        yield f"It is number {standing.rank} in their list of {reasons.searched:,}."
     compared = [standing] if rival is None else [standing, rival]
     yield "Lists are ordered by score, the product of these factors:"
     yield f"{'this':>9}" + ("" if rival is None else f"  {f'no. {rival.rank}':>9}, {_name(rival)}")
