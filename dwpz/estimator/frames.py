@@ -17,7 +17,8 @@ def _columns(table: Any) -> list[np.ndarray]:
 
 
 def _texts(column: np.ndarray) -> np.ndarray:
-    return np.array(["" if is_gap(value) else str(value) for value in column], np.dtypes.StringDType())
+    """As in a store, letter case does not tell categories apart."""
+    return np.array(["" if is_gap(value) else str(value).strip().lower() for value in column], np.dtypes.StringDType())
 
 
 def _numbers(column: np.ndarray) -> np.ndarray:

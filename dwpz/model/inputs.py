@@ -74,6 +74,7 @@ class Dataset:
     item_keys: np.ndarray  # (items,) uint64
     classes: tuple[str, ...] = ()  # a grouped table's labels, sorted; a class number indexes them
     groups: np.ndarray | None = None  # (items,) uint64: rows of a set that share a key are left out together
+    key_columns: tuple[str, ...] = ()  # what a grouped table calls its set column, and its id column if it has one
 
     def people(self, users: np.ndarray) -> People:
         return People(self.ratings.take(users), self.user_keys[users], np.asarray(users, np.int64))

@@ -15,7 +15,7 @@ from dwpz.model.inputs import Sharing
 
 _OPPOSED, _ALONE = 0.02, 0.02  # prior odds against following a family
 _LUCK = 10.0  # a family that predicts its labels by fewer nats than this may be noise, with nothing to lend
-_MOST_ROWS = 5_000
+MOST_OWN_ROWS = 5_000
 _LEAST_LOG_WEIGHT = -20.0
 _NOBODY = np.arange(0)
 
@@ -55,21 +55,23 @@ def _family_options(data: Labelled, common: Common, target: int, informed: bool)
     return options
 
 
-def _by_itself(data: Labelled, common: Common, target: int, rows: np.ndarray) -> tuple[Rule, Tuning]:
-    """What the target's rows alone teach."""
+def by_itself(data: Labelled, common: Common, rows: np.ndarray) -> tuple[Rule, Evidence]:
+    """The start that these rows alone teach."""
+    own, scaled = data.only(rows), common.scaling.apply(data.table, data.positions[rows])
+    rule, logits = learn_rule(own, scaled, common.design, np.arange(len(rows)))
+    return rule, Evidence(own, scaled.normal, log_probabilities(logits, data.classes).astype(np.float32))
+
+
+def _own_priors(data: Labelled, common: Common, target: int, rows: np.ndarray) -> tuple[Rule, Tuning]:
     family = common.families[target]
     if np.count_nonzero(common.families == family) == 1:
         return common.rules[family], common.tunings[family]
-    own, everything = data.only(rows), np.arange(len(rows))
-    scaled = common.scaling.apply(own.table, own.positions)
-    rule, logits = learn_rule(own, scaled, common.design, everything)
-    starts = log_probabilities(logits, data.classes).astype(np.float32)
-    evidence = Evidence(own, scaled.normal, starts)
-    return rule, learn_tuning(evidence, common.profiles, everything)[0]
+    rule, evidence = by_itself(data, common, rows)
+    return rule, learn_tuning(evidence, common.profiles, np.arange(len(rows)))[0]
 
 
 def outlook_of(data: Labelled, common: Common, target: int, sharing: Sharing) -> Outlook:
-    rows, weights = data.sample(data.rows_of(target), _MOST_ROWS, "target")
+    rows, weights = data.sample(data.rows_of(target), MOST_OWN_ROWS, "target")
     terms = common.design.expand(common.scaling.apply(data.table, data.positions[rows]))
     examples = terms, data.labels[rows], weights, data.classes
     informed = len(rows) > 0 and sharing != "pooled"
@@ -83,7 +85,7 @@ def outlook_of(data: Labelled, common: Common, target: int, sharing: Sharing) ->
     scores = np.array([option.log_prior for option in options]) + informed * np.array(evidence)
     log_chances = scores - logsumexp(scores)
     if lone and len(rows) and log_chances[-1] > np.log(0.5):  # now it pays to learn the priors from its own rows
-        rule, tuning = _by_itself(data, common, target, rows)
+        rule, tuning = _own_priors(data, common, target, rows)
         options[-1] = replace(options[-1], tuning=tuning)
         starts[-1] = loner(rule, rules, common.design, data.classes).adapt(*examples)[0]
 

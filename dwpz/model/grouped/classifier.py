@@ -16,15 +16,13 @@ class TargetFit:
     listed: np.ndarray  # (listed,) ascending: the sources that have a weight of their own
     weights: np.ndarray  # (listed,) float32
     rest_weight: float
-    accuracy: float = 0.0  # leave-one-out soft accuracy
-    gain: float = 0.0  # how much of it the other sets' kernel sums add
     steps: int = 0
 
     @staticmethod
-    def of(parameters: np.ndarray, listed: np.ndarray) -> "TargetFit":
+    def of(parameters: np.ndarray, listed: np.ndarray, steps: int = 0) -> "TargetFit":
         """From log bandwidths, the listed sources' log weights and that of the rest, rounded as a store keeps them."""
         values, features = np.exp(parameters).astype(np.float32), len(parameters) - len(listed) - 1
-        return TargetFit(values[:features], listed, values[features:-1], float(values[-1]))
+        return TargetFit(values[:features], listed, values[features:-1], float(values[-1]), steps)
 
     @property
     def parameters(self) -> np.ndarray:
@@ -44,6 +42,9 @@ class Parts:
 
 class Classifier(Protocol):
     def fit(self, target: int) -> TargetFit: ...
+
+    def appraise(self, target: int, fit: TargetFit) -> tuple[float, float]:
+        """The leave-one-out soft accuracy of a target with at least two rows, and what it would be by itself."""
 
     def probabilities(self, target: int, fit: TargetFit, values: np.ndarray) -> np.ndarray:
         """(rows, classes) for unscaled (rows, features)."""

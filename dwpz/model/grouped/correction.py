@@ -43,7 +43,7 @@ class Cloud:
 
     def __init__(self, evidence: Evidence, rows: np.ndarray, weights: np.ndarray) -> None:
         data, tiles = evidence.data, tile_count(len(rows))
-        self._evidence, self._units = evidence, data.units[rows]
+        self.data, self._evidence, self._units = data, evidence, data.units[rows]
         self.sets, self._sources = np.unique(data.sets[rows], return_inverse=True)
         self._points, self._mass = blank(tiles, evidence.points.shape[1]), blank(tiles, 2 * data.classes)
         fill(self._points, evidence.points[rows])
@@ -57,14 +57,14 @@ class Cloud:
         sharpness = (0.5 * np.exp(-2 * kernel.log_bandwidths)).astype(np.float32)
         return Field(self._points, self._mass, barrier, sharpness, blank(tiles, 1))
 
-    def queries(self, rows: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> Queries:
-        """These labelled rows, each to be predicted without its unit. Each set among them is a target."""
-        data = self._evidence.data
+    def queries(self, rows: np.ndarray, most: int) -> Queries:
+        """A sample of these labelled rows, each to be predicted without its unit. Each set among them is a target."""
+        data = self.data
+        rows, weights = data.sample(rows, most, "queries")
         hidden = np.column_stack([np.searchsorted(self._units, data.units[rows], side) for side in ("left", "right")])
-        targets, starts = np.unique(data.sets[rows], return_inverse=True)[1], np.array(starts, np.float64, order="C")
-        return Queries(
-            np.ascontiguousarray(self._evidence.points[rows]), targets, hidden, data.labels[rows], starts, weights
-        )
+        points, starts = self._evidence.points[rows], self._evidence.starts[rows].astype(np.float64)
+        sets, targets = np.unique(data.sets[rows], return_inverse=True)
+        return Queries(points, sets, targets, hidden, data.labels[rows], starts, weights / weights.min())
 
     def loss(self, kernel: Kernel, queries: Queries) -> tuple[np.ndarray, Kernel]:
         """Each query's leave-one-out log loss, and the derivative of their weighted sum by each part of the kernel."""

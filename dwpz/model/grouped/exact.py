@@ -1,7 +1,5 @@
 """The paper's fit: no start and no prior, but leave-one-out soft accuracy, stopped early."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dwpz.model.engine.background import Background
@@ -38,12 +36,15 @@ class Exact:
         parameters = np.repeat([np.log(0.35 * np.sqrt(features)), -np.inf if self._sharing == "own" else 0.0], counts)
         if len(self._data.rows_of(target)) < 2:
             return TargetFit.of(parameters, listed)
-        parzen, labels = self._parzen(target, listed)
+        parzen, _ = self._parzen(target, listed)
         prior = Prior(parameters, np.repeat([0.0, 0.0 if self._sharing == "learned" else np.inf], counts))
         parameters, steps = parzen.fit(prior, Loss.SOFT_ACCURACY, 0 if self._sharing == "prior" else _STEPS)
-        accuracy, alone = (np.vdot(parzen.left_out(parameters, own), labels) / len(labels) for own in (False, True))
-        fit = TargetFit.of(parameters, listed)
-        return replace(fit, accuracy=float(accuracy), gain=float(accuracy - alone), steps=steps)
+        return TargetFit.of(parameters, listed, steps)
+
+    def appraise(self, target: int, fit: TargetFit) -> tuple[float, float]:
+        parzen, labels = self._parzen(target, fit.listed)
+        accuracy, alone = (np.vdot(parzen.left_out(fit.parameters, own), labels) for own in (False, True))
+        return float(accuracy / len(labels)), float(alone / len(labels))
 
     def probabilities(self, target: int, fit: TargetFit, values: np.ndarray) -> np.ndarray:
         return self._parzen(target, fit.listed)[0].predict(fit.parameters, self._scaling.apply(values).standard)

@@ -1,6 +1,7 @@
 """The classifier as the batch job sees it. It learns only from the rows that `data.ratings` holds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -77,7 +78,12 @@ class Grouped:
         return (*self._content.number_names, *marks)
 
     def fit(self, people: People) -> Fits:
-        return self._fits(people, [self._classifier.fit(int(target)) for target in people.users])
+        fits, scores = [], np.zeros((2, len(people)), np.float32)
+        for place, target in enumerate(people.users.tolist()):
+            fits.append(self._classifier.fit(target))
+            if len(self._data.rows_of(target)) >= 2:
+                scores[:, place] = self._classifier.appraise(target, fits[-1])
+        return replace(self._fits(people, fits), accuracy=scores[0], gain=scores[0] - scores[1])
 
     def fallback(self, people: People) -> Fits:
         return self._fits(people, [self._pooled] * len(people))
@@ -96,8 +102,8 @@ class Grouped:
             weights=weights.keep(weights.columns != people.users[weights.owners]),
             rest_weight=np.array([fit.rest_weight for fit in fits], np.float32),
             flags=np.select([histories.lengths < 2, classes < 2], [Flag.FEW_RATINGS, Flag.ONE_CLASS]).astype(np.uint8),
-            accuracy=np.array([fit.accuracy for fit in fits], np.float32),
-            gain=np.array([fit.gain for fit in fits], np.float32),
+            accuracy=np.zeros(len(fits), np.float32),
+            gain=np.zeros(len(fits), np.float32),
             steps=np.array([fit.steps for fit in fits], np.int32),
         )
 

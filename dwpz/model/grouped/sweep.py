@@ -14,7 +14,8 @@ class Queries(NamedTuple):
     """Sorted by target."""
 
     points: np.ndarray  # (queries, features) float32
-    targets: np.ndarray  # (queries,) int64: a row of the log weights
+    sets: np.ndarray  # (targets,) int64: the set that each row of the log weights is for
+    targets: np.ndarray  # (queries,) int64: one of those rows
     hidden: np.ndarray  # (queries, 2) int64: the range of points that are left out with each
     labels: np.ndarray  # (queries,) int64
     starts: np.ndarray  # (queries, classes) float64: log probabilities

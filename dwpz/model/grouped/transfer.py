@@ -1,18 +1,16 @@
 """The default fit: a start, corrected by Parzen sums whose weights and bandwidths are shrunk to shared values."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from dwpz.model.grouped.beliefs import Outlook, outlook_of
+from dwpz.model.grouped.beliefs import MOST_OWN_ROWS, Outlook, by_itself, outlook_of
 from dwpz.model.grouped.classifier import Parts, TargetFit, shortlist
 from dwpz.model.grouped.common import Common
 from dwpz.model.grouped.correction import Cloud, Evidence, Kernel, minimise
 from dwpz.model.grouped.labelled import Labelled, chunks
 from dwpz.model.grouped.scaling import Scaled
 from dwpz.model.grouped.start import log_probabilities
-from dwpz.model.grouped.sweep import Queries
 from dwpz.model.inputs import Sharing
 
 # Prior standard deviations of a target's own logarithms.
@@ -57,7 +55,10 @@ class Transfer:
         features = len(outlook.log_bandwidths)
         return Kernel(parameters[:features], np.r_[parameters[features:], 0.0][None, slots], outlook.log_blend)
 
-    def _optimised(self, outlook: Outlook, fit: TargetFit, slots: np.ndarray, queries: Queries) -> TargetFit:
+    def _optimised(self, target: int, fit: TargetFit) -> TargetFit:
+        outlook, slots = self._outlook(target), self._slots(self._sampled, target, fit.listed)
+        queries = self._sampled.queries(self._data.rows_of(target), _MOST_QUERIES)
+
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             losses, slopes = self._sampled.loss(self._kernel(outlook, parameters, slots), queries)
             by_weight = np.bincount(slots, slopes.log_weights[0], len(fit.listed) + 2)[:-1]
@@ -66,7 +67,7 @@ class Transfer:
         weight_spread = _WEIGHT_SPREAD if self._sharing == "learned" else 0.0
         spreads = np.repeat([_BANDWIDTH_SPREAD, weight_spread], [len(fit.bandwidths), len(fit.listed) + 1])
         parameters, steps = minimise(loss, fit.parameters, spreads, _STEPS)
-        return replace(TargetFit.of(parameters, fit.listed), steps=steps)
+        return TargetFit.of(parameters, fit.listed, steps)
 
     def fit(self, target: int) -> TargetFit:
         data, outlook = self._data, self._outlook(target)
@@ -75,19 +76,23 @@ class Transfer:
         with np.errstate(divide="ignore"):
             log_rest = np.log(np.exp(outlook.log_weights[rest]).sum() / max(len(rest), 1))
         fit = TargetFit.of(np.r_[outlook.log_bandwidths, outlook.log_weights[listed], log_rest], listed)
-        rows, weights = data.sample(data.rows_of(target), _MOST_QUERIES, "queries")
-        if len(rows) < 2:
+        # With no other set, the shared fit was already this one's.
+        if self._sharing == "prior" or len(data.rows_of(target)) < 2 or not len(listed):
             return fit
+        return self._optimised(target, fit)
 
-        # Each row is scored from the start that its family gave it when it was left out.
-        queries = self._sampled.queries(rows, weights / weights.min(), self._common.starts[rows])
-        slots = self._slots(self._sampled, target, listed)
-        if self._sharing != "prior" and len(listed):  # with no other set, the shared fit was already this one's
-            fit = self._optimised(outlook, fit, slots, queries)
-        isolated = replace(fit, weights=0 * fit.weights, rest_weight=0.0)
-        kernels = (self._kernel(outlook, one.parameters, slots) for one in (fit, isolated))
-        accuracy, alone = (np.average(np.exp(-self._sampled.loss(one, queries)[0]), weights=weights) for one in kernels)
-        return replace(fit, accuracy=float(accuracy), gain=float(accuracy - alone))
+    def appraise(self, target: int, fit: TargetFit) -> tuple[float, float]:
+        outlook, data = self._outlook(target), self._data
+        rows, weights = data.sample(data.rows_of(target), MOST_OWN_ROWS, "target")
+        own = by_itself(data, self._common, rows)[1]
+        accuracies = []
+        for cloud in (self._sampled, Cloud(own, np.arange(len(rows)), weights)):
+            queries = cloud.queries(cloud.data.rows_of(target), _MOST_QUERIES)
+            losses, _ = cloud.loss(
+                self._kernel(outlook, fit.parameters, self._slots(cloud, target, fit.listed)), queries
+            )
+            accuracies.append(float(np.average(np.exp(-losses), weights=queries.weights)))
+        return accuracies[self._sharing == "own"], accuracies[1]
 
     def _ready(self, target: int, fit: TargetFit) -> tuple[Outlook, Kernel]:
         outlook = self._outlook(target)

@@ -50,11 +50,8 @@ def learn_tuning(evidence: Evidence, profiles: Profiles, rows: np.ndarray) -> tu
     cloud = Cloud(evidence, *data.sample(rows, _budget(len(rows), len(data), *_POINTS), "cloud"))
     members = np.unique(data.sets[rows])
     members = members[np.argsort(draw(data.seed, "stand-ins", members) / data.sizes[members])[:_MOST_TARGETS]]
-    budget = _budget(len(rows), len(data), *_QUERIES)
-    asked, weights = data.sample(rows[np.isin(data.sets[rows], members)], budget, "queries")
-    queries = cloud.queries(asked, weights / weights.min(), evidence.starts[asked])
-    targets = np.unique(data.sets[asked])
-    distances, foreign = profiles.distances(targets, cloud.sets), targets[:, None] != cloud.sets
+    queries = cloud.queries(rows[np.isin(data.sets[rows], members)], _budget(len(rows), len(data), *_QUERIES))
+    distances, foreign = profiles.distances(queries.sets, cloud.sets), queries.sets[:, None] != cloud.sets
 
     def evaluate(parameters: np.ndarray) -> tuple[np.ndarray, Kernel, np.ndarray]:
         tuning = Tuning.of(parameters)
@@ -70,10 +67,14 @@ def learn_tuning(evidence: Evidence, profiles: Profiles, rows: np.ndarray) -> tu
 
     means, spreads = first_guess(features), np.r_[np.full(features, _BANDWIDTH_SPREAD), _SPREADS]
     parameters, _ = minimise(loss, means, spreads, _STEPS)
-    gains = queries.weights * (-queries.starts[np.arange(len(asked)), queries.labels] - evaluate(parameters)[0])
+    gains = queries.weights * (
+        -queries.starts[np.arange(len(queries.labels)), queries.labels] - evaluate(parameters)[0]
+    )
 
     # Where the start is already right, the correction is only noise: it counts as far as it has proved itself.
     proof = gains.sum() - (((parameters - means) / spreads) ** 2).sum() / 2 - _CHANCE
     mass, gain, trust = (tuning := Tuning.of(parameters)).log_blend
     blend = np.array([mass, gain + max(log_expit(proof), -10), trust * expit(proof)])
-    return replace(tuning, log_blend=blend), expit(proof) * np.bincount(data.sets[asked], gains, data.set_count)
+    return replace(tuning, log_blend=blend), expit(proof) * np.bincount(
+        queries.sets[queries.targets], gains, data.set_count
+    )
