@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
@@ -31,6 +32,12 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False)
     with suppress(RuntimeError):  # no folder is writable, so every process compiles for itself
         compiled._cache = _Cache(function)
     return compiled
+
+
+def exactly(array: np.ndarray, kind: type) -> np.ndarray:
+    """A contiguous, writable array of this type, copied only if need be: any other would compile a kernel again."""
+    fits = array.dtype == kind and array.flags.c_contiguous and array.flags.writeable
+    return array if fits else np.array(array, kind, order="C")
 
 
 @cache

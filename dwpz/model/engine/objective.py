@@ -14,19 +14,10 @@ from dwpz.model.engine.jit import kernel
 from dwpz.model.engine.lanes import LANES, lane_sum, load, spread, store
 from dwpz.model.engine.lbfgs import advance
 from dwpz.model.engine.losses import point_loss
+from dwpz.model.engine.sources import Sources, weigh, weigh_back
 
 # The optimiser keeps free parameters within this of their prior mean, so float32 neither overflows nor loses a class.
 _FURTHEST = 12.0
-
-
-class Sources(NamedTuple):
-    """The background's mass, by cell: a position in the field's flattened mass."""
-
-    starts: np.ndarray  # (sets + 1,) int64
-    cells: np.ndarray  # (entries,) uint32
-    amounts: np.ndarray  # (entries,) float32
-    listed: np.ndarray  # (listed,) int64: the sets that have a weight of their own
-    rest: np.ndarray  # (background cells,) float32: all other sets together, but for the target
 
 
 class Trial(NamedTuple):
@@ -44,33 +35,12 @@ class Trial(NamedTuple):
 
 
 @kernel
-def set_aside(sources: Sources, itself: int, total: np.ndarray) -> None:
-    """Fill `sources.rest` from the float64 `total` of all sets, which is used up."""
-    starts, cells, amounts, listed, rest = sources
-    for cell in range(len(rest)):
-        rest[cell] = 1e-9 * total[cell]  # anything less that remains is rounding
-    for k in range(-1 if itself >= 0 else 0, len(listed)):
-        source = listed[k] if k >= 0 else itself
-        for entry in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
-            total[cells[entry]] -= amounts[entry]
-    for cell in range(len(rest)):
-        rest[cell] = total[cell] if total[cell] > rest[cell] else 0.0
-
-
-@kernel
 def pool(field: Field, sources: Sources, parameters: np.ndarray) -> None:
     """Set the field to these parameters. Sets share points, so their weights are summed per point first."""
-    starts, cells, amounts, listed, rest = sources
     mass, features = field.mass, len(field.sharpness)
     for f in range(features):
         field.sharpness[f] = 0.5 * math.exp(-2.0 * parameters[f])
-    flat, weight = mass.flat, np.float32(math.exp(parameters[-1]))
-    for cell in range(len(rest)):
-        flat[cell] = weight * rest[cell]
-    for k in range(len(listed)):
-        weight = np.float32(math.exp(parameters[features + k]))
-        for entry in range(np.uint64(starts[listed[k]]), np.uint64(starts[listed[k] + 1])):
-            flat[cells[entry]] += weight * amounts[entry]
+    weigh(sources, parameters[features:], mass)
     for tile in range(len(mass)):
         held = spread(0.0)
         for c in range(mass.shape[1]):
@@ -109,7 +79,6 @@ def evaluate(
     field: Field, sources: Sources, trial: Trial, loss: int, parameters: np.ndarray, gradient: np.ndarray
 ) -> float:
     """The leave-one-out loss. Writes its derivative by each parameter to `gradient`."""
-    starts, cells, amounts, listed, rest = sources
     features, by_mass = len(field.sharpness), trial.by_mass.flat
     pool(field, sources, parameters)
     for cell in range(trial.by_mass.size):
@@ -120,15 +89,7 @@ def evaluate(
 
     for f in range(features):
         gradient[f] = 2.0 * field.sharpness[f] * lane_sum(load(trial.moments, 0, f))
-    for k in range(len(listed)):
-        slope = 0.0
-        for entry in range(np.uint64(starts[listed[k]]), np.uint64(starts[listed[k] + 1])):
-            slope += by_mass[cells[entry]] * amounts[entry]
-        gradient[features + k] = slope * math.exp(parameters[features + k])
-    slope = 0.0
-    for cell in range(len(rest)):
-        slope += by_mass[cell] * rest[cell]
-    gradient[-1] = slope * math.exp(parameters[-1])
+    weigh_back(sources, parameters[features:], trial.by_mass, gradient[features:])
     return value
 
 

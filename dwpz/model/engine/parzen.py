@@ -13,9 +13,11 @@ import numpy as np
 
 from dwpz.model.engine.background import Background
 from dwpz.model.engine.density import Field, classify_all
+from dwpz.model.engine.jit import exactly
 from dwpz.model.engine.lbfgs import steps_taken, workspace
 from dwpz.model.engine.losses import Loss
-from dwpz.model.engine.objective import Search, Sources, Trial, evaluate, leave_out, minimise, pool, set_aside
+from dwpz.model.engine.objective import Search, Trial, evaluate, leave_out, minimise, pool
+from dwpz.model.engine.sources import sources_of
 from dwpz.model.engine.tiles import blank, fill, point_and_row, tile_count
 
 
@@ -49,12 +51,6 @@ class Shares:
     mass: float  # what they are shares of, in points' worth
 
 
-def _exactly(array: np.ndarray, kind: type) -> np.ndarray:
-    """Kernels are compiled once, for contiguous writable arrays of one type."""
-    fits = array.dtype == kind and array.flags.c_contiguous and array.flags.writeable
-    return array if fits else np.array(array, kind, order="C")
-
-
 class Parzen:
     """Holds working memory, so each thread makes its own."""
 
@@ -67,27 +63,20 @@ class Parzen:
         fill(points[self._first_own :], target.points)
         fill(mass[self._first_own :], target.labels)
         self._field = Field(points, mass, blank(tiles, 1), np.empty(self._features, np.float32), blank(tiles, 1))
-        self._sets = sets = background.sets
-        self._sources = Sources(
-            _exactly(sets.starts, np.int64),
-            _exactly(sets.columns, np.int32).view(np.uint32),
-            _exactly(sets.values, np.float32),
-            _exactly(target.listed, np.int64),
-            np.empty(len(background.total), np.float32),
-        )
-        set_aside(self._sources, int(target.itself), background.total.copy())
+        self._sets, self._listed = background.sets, exactly(target.listed, np.int64)
+        self._sources = sources_of(background, self._listed, target.itself)
 
     @cached_property
     def _trial(self) -> Trial:
         target, everyone = self._target, np.arange(len(self._target.points))
-        scored = everyone if target.scored is None else _exactly(target.scored, np.int64)
+        scored = everyone if target.scored is None else exactly(target.scored, np.int64)
         shape = (len(scored), self._classes)
         return Trial(
-            everyone if target.groups is None else _exactly(target.groups, np.int64),
+            everyone if target.groups is None else exactly(target.groups, np.int64),
             scored,
-            _exactly(target.points[scored], np.float32),
-            _exactly(target.labels[scored], np.float32),
-            _exactly(np.zeros(shape) if target.prior_mass is None else target.prior_mass[scored], np.float32),
+            exactly(target.points[scored], np.float32),
+            exactly(target.labels[scored], np.float32),
+            exactly(np.zeros(shape) if target.prior_mass is None else target.prior_mass[scored], np.float32),
             np.empty(shape),
             np.empty(self._classes),
             blank(len(self._field.mass), self._classes),
@@ -95,10 +84,10 @@ class Parzen:
         )
 
     def _checked(self, vector: np.ndarray) -> np.ndarray:
-        expected = self._features + len(self._sources.listed) + 1
+        expected = self._features + len(self._listed) + 1
         if vector.shape != (expected,):
             raise ValueError(f"expected {expected} parameters, got an array of shape {vector.shape}")
-        return _exactly(vector, np.float64)
+        return exactly(vector, np.float64)
 
     def objective(self, parameters: np.ndarray, loss: Loss) -> tuple[float, np.ndarray]:
         """The leave-one-out loss, summed over the scored points, and its gradient."""
@@ -134,12 +123,12 @@ class Parzen:
             priors[:] = prior_mass
         out = np.empty((len(queries), self._classes + 1))
         pool(self._field, self._sources, self._checked(parameters))
-        classify_all(self._field, 0, _exactly(queries, np.float32), priors, out)
+        classify_all(self._field, 0, exactly(queries, np.float32), priors, out)
         return out
 
     def shares(self, parameters: np.ndarray, query: np.ndarray, prior_mass: np.ndarray | None = None) -> Shares:
         """Parts that sum to what `predict` gives for this (features,) query."""
-        classes, listed = self._classes, self._sets.take(self._sources.listed)
+        classes, listed = self._classes, self._sets.take(self._listed)
         log_mass = self._classified(parameters, query[None], prior_mass)[0, -1]
         if log_mass == -np.inf:
             nothing = np.zeros((len(self._target.points), classes)), np.zeros((len(listed), classes))

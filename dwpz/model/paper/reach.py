@@ -52,7 +52,7 @@ class Reach:
 
     def best(self, count: int, open_items: np.ndarray, popular: np.ndarray) -> np.ndarray:
         """The `count` items of greatest reach in the mask, greatest first. `popular` holds its `count` most popular."""
-        items = np.union1d(self.items, popular)
+        items = np.concatenate([self.items, popular[~np.isin(popular, self.items, assume_unique=True)]])
         items = items[open_items[items]]
         reach = self.of(items)
         chosen = strongest(reach, count)

@@ -8,12 +8,14 @@ from dwpz.model.contract import Context
 from dwpz.model.draws import draw
 from dwpz.model.engine.lbfgs import advance, workspace
 from dwpz.model.engine.losses import Loss
-from dwpz.model.paper.crowd import Classifiers
+from dwpz.model.paper.crowd import MOST_SCORED, Classifiers
 from dwpz.model.paper.overlap import strongest
 
 NOBODY = np.zeros(0, np.int64)
 _SAMPLE = 128  # users
 _STEPS = 12
+# Soft accuracy gains a little from ever narrower kernels, so the prior against them has to grow with the sample.
+_STRENGTH_PER_POINT = 0.0005
 _FIXED_LOG_WEIGHT = {"own": -np.inf, "pooled": 0.0}
 
 
@@ -33,7 +35,7 @@ def log_parameters(bandwidths: np.ndarray, weights: np.ndarray, rest_weight: flo
 
 
 def learn_start(context: Context) -> Start:
-    """Maximise a sample of users' soft accuracy, under a unit Gaussian prior. An increment keeps its parent's."""
+    """Maximise a sample of users' soft accuracy, under a Gaussian prior. An increment keeps its parent's."""
     features = context.shared("space").features.shape[1]
     if context.parent is not None and len((before := context.parent.shared("start")).bandwidths) == features:
         return before
@@ -42,13 +44,14 @@ def learn_start(context: Context) -> Start:
     sample = eligible[strongest(draw(context.settings.seed, "start", data.user_keys[eligible]), _SAMPLE)]
     people = classifiers.classified(data.people(sample))
     engines = [classifiers.parzen(classifiers.target(people, person, NOBODY)) for person in range(len(people))]
+    strength = 1 + _STRENGTH_PER_POINT * np.minimum(people.histories.lengths, MOST_SCORED).sum()
 
     fixed = _FIXED_LOG_WEIGHT.get(context.settings.sharing)
     mean = np.append(np.zeros(features), fixed or 0.0)
     free = np.append(np.ones(features), fixed is None)
     move, work, going = np.zeros(features + 1), workspace(features + 1), True
     while going:
-        value, gradient = 0.5 * float(move @ move), move.copy()
+        value, gradient = 0.5 * float(strength * move @ move), strength * move
         for engine in engines:
             loss, slopes = engine.objective(mean + move, Loss.SOFT_ACCURACY)
             value, gradient = value + loss, gradient + free * slopes
