@@ -72,6 +72,8 @@ def _separator(sample: str, hints: Sequence[str], one_column: bool) -> str:
         line[:500].replace("::", _COLONS) for line in sample.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()
     ]
     headers = [line for line in lines[:30] if known_names(re.split(f"[{_SEPARATORS}]", line), hints) >= 2]
+    if one_column:  # a pipe may be part of an id, such as user|17
+        headers += [line for line in lines[:1] if "|" not in line and known_names(re.split("[\t;,]", line), hints)]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     for text in headers if one_column else [*headers, "\n".join(lines[:20]), "\n".join(lines[-5:]), *lines[::-1]]:

@@ -1,9 +1,9 @@
 """Where a grid of cells begins, and whether its first row names the columns."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import multimode
 
 from dwpz.data import names
 
@@ -31,7 +31,7 @@ def find_layout(sample: Sequence[Sequence[str]], hints: Sequence[str]) -> Layout
     rows = {place: row for place, row in rows.items() if any(row)}
     if not rows:
         return None
-    width = Counter(len(row) for row in reversed(rows.values())).most_common(1)[0][0]
+    width = max(multimode(map(len, rows.values())))
     start = _first_row(rows, width, hints)
     first, below = rows[start], [row for place, row in rows.items() if place > start]
     return Layout(start, len(first), first) if _is_header(first, below, hints) else Layout(start, width, None)
@@ -39,7 +39,7 @@ def find_layout(sample: Sequence[Sequence[str]], hints: Sequence[str]) -> Layout
 
 def _first_row(rows: dict[int, list[str]], width: int, hints: Sequence[str]) -> int:
     # A row of data may hold words such as "Movie", so the search ends where the table has clearly begun.
-    full = [place for place, row in rows.items() if len(row) == width and all(row)]
+    full = [place for place, row in rows.items() if len(row) == width and all(row) and row[0][0] != "#"]
     leading = [place for place in list(rows)[:_TITLE_ROWS] if len(full) < 2 or place <= full[width <= 2]]
     best = max(leading, key=lambda place: known_names(rows[place], hints))
     if known_names(rows[best], hints) >= min(2, width) and not any(_NUMBER.fullmatch(cell) for cell in rows[best]):

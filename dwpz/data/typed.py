@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from dwpz.errors import InputError
@@ -52,16 +53,17 @@ def _from_pandas(column: Any) -> pl.Series:
 
 
 def _cell_text(cell: Any) -> str:
-    if (hasattr(cell, "tolist") and getattr(cell, "ndim", 0)) or isinstance(cell, list | tuple):
+    if isinstance(cell, list | tuple | np.ndarray):
         return "|".join(map(_cell_text, cell))
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 @contextmanager
 def reading(name: str, form: str, *faults: type[BaseException]) -> Iterator[None]:
+    faults += (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *faults) as error:
+    except faults as error:
         reason = str(error).partition("\n")[0][:200]
         raise InputError(f"{name} cannot be read as {form}: {reason}. Export it again.") from error
 

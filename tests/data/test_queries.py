@@ -47,7 +47,14 @@ def test_pairs_keep_their_order_and_spelling(content, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content", ["abc\n007\nx|1\n", "item\r\nabc\r\n\r\n007\r\nx|1\r\nabc", "title,movieId\nA,abc\nB,007\nC,x|1\n"]
+    "content",
+    [
+        "abc\n007\nx|1\n",
+        "item\r\nabc\r\n\r\n007\r\nx|1\r\nabc",
+        "# Denied\n# by us\nitem\nabc\n007\nx|1",
+        "item;why\nabc;\n007;old\nx|1;\n",
+        "title,movieId\nA,abc\nB,007\nC,x|1\n",
+    ],
 )
 def test_lists_of_ids_lose_and_split_none(content, tmp_path):
     assert read_ids(written(tmp_path, "ids.txt", content)).to_list() == ["abc", "007", "x|1"]
