@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import ssl
 import threading
 import time
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 # The authority's certificate, this client's certificate, and its key.
 Tls = Sequence[str | os.PathLike[str]]
+_ADDRESS = re.compile(r"((tcp|tls|wss?|ucx)://)?([\w.-]+|\[[\w:.%]+\]):\d{1,5}/?|inproc://.+")
 
 
 @contextmanager
@@ -61,8 +63,8 @@ def _check_options(workers: int | None, scheduler: str | None, cluster: Any, tls
     most = 4 * max(os.cpu_count() or 1, 4)
     if workers is not None and not 1 <= workers <= most:
         raise InputError(f"workers must be from 1 to {most} on this machine, not {workers}. One for each core is best.")
-    if scheduler == "":
-        raise InputError("The scheduler's address is empty. Give one such as tcp://127.0.0.1:8786.")
+    if scheduler is not None and not _ADDRESS.fullmatch(scheduler):
+        raise InputError(f"{scheduler!r} is not a scheduler's address. Give one such as tcp://127.0.0.1:8786.")
     if tls and not scheduler:
         raise InputError("The TLS files are for connecting to a scheduler. Give its address too: tls://HOST:PORT.")
 
@@ -75,8 +77,9 @@ def _client(target: Any, tls: Tls | None = None) -> Iterator[Client]:
             warnings.simplefilter("ignore", VersionMismatchWarning)  # those that matter are refused by name
             client = Client(target, security=security, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        reason = re.sub(r"in <.*?>: ", "", str(error.__cause__ or error))
         raise ClusterError(
-            f"Cannot connect to the scheduler {target}: {error.__cause__ or error}. Check that it is running. "
+            f"Cannot connect to the scheduler {target}: {reason}. Check that it is running. "
             "One with TLS needs a tls:// address, and a certificate and key from the authority that it trusts."
         ) from error
     with client:
@@ -86,7 +89,7 @@ def _client(target: Any, tls: Tls | None = None) -> Iterator[Client]:
 def _security(tls: Tls | None) -> Security | None:
     if not tls:
         return None
-    authority, certificate, key = map(os.fspath, tls)
+    authority, certificate, key = (os.fspath(path) for path in tls)
     try:
         ssl.create_default_context(cafile=authority).load_cert_chain(certificate, key)
     except OSError as error:

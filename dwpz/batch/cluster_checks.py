@@ -110,7 +110,7 @@ def _await_worker(client: Client, patience: float) -> None:
 
 def _check_versions(client: Client) -> None:
     """Uses Dask's own report, since pickled code may crash another Python."""
-    report = client.get_versions(packages=_PACKAGES)
+    report: Any = client.get_versions(packages=_PACKAGES)
     ours = _relevant(report["client"])
     nodes = {f"worker {address}": found for address, found in report["workers"].items()}
     for node, found in {"scheduler": report["scheduler"], **nodes}.items():

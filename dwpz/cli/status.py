@@ -34,7 +34,7 @@ def command(store: str, as_json: bool) -> None:
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
     yield f"Store {found['store']}, format {found['format']}"
-    served = next((run for run in found["runs"] if run["run"] == found["served"]), {})
+    served: dict[str, Any] = next((run for run in found["runs"] if run["run"] == found["served"]), {})
     if found["snapshot"] is None:
         yield "No data yet: run `dwpz ingest`."
     elif found["snapshot"] != served.get("snapshot"):
@@ -51,7 +51,7 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
 
 def _text(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{name} {_text(part)}" for name, part in value.items() if part is not None)
+        return ", ".join(f"{name} {_text(part)}" for name, part in value.items() if part not in (None, ()))
     if isinstance(value, float):
         return f"{round(value, 3):g}"
     return f"{value:,}" if type(value) is int else str(value)

@@ -9,15 +9,15 @@ import numpy as np
 from dwpz.model.results import Fits, Lists
 from dwpz.model.rows import Rows
 
-PerPerson = TypeVar("PerPerson", Fits, Lists)
+PerPerson = TypeVar("PerPerson", bound=Fits | Lists)
 
 
 def take(record: PerPerson, rows: np.ndarray) -> PerPerson:
     rows = np.asarray(rows, np.int64)
     if isinstance(record, Lists):
-        return Lists(record.scores.take(rows), record.p_like[record.scores.entries_of(rows)])
+        return type(record)(record.scores.take(rows), record.p_like[record.scores.entries_of(rows)])
     parts: list[Any] = [part.take(rows) if isinstance(part, Rows) else part[rows] for part in _parts(record)]
-    return Fits(*parts)
+    return type(record)(*parts)
 
 
 def concatenate(records: Sequence[PerPerson]) -> PerPerson:

@@ -40,7 +40,7 @@ _REMEDIES = {
     POINTER: "Restore it from a backup, or delete the folder `pointer`, then ingest and fit again.",
     FORGOTTEN: "Restore it from a backup, or delete the folder `forgotten` and forget the same users again.",
     "snapshots": "Ingest the same data again without --append, which rewrites the snapshot.",
-    RUNS: "Fit again, or serve another run with `dwpz rollback`; `dwpz gc --keep 1` then removes this one.",
+    RUNS: "Run `dwpz fit`, which rewrites or replaces the served run. `dwpz gc --keep 1` removes older ones.",
 }
 
 

@@ -78,6 +78,7 @@ def test_an_adaptive_cluster_object_is_woken_and_left_running(store):
     ("options", "message"),
     [
         ({"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "not both"),
+        ({"scheduler": "http://127.0.0.1:8787/status"}, "not a scheduler's address"),
         ({"workers": 0}, "must be from 1"),
         ({"workers": 100_000}, "must be from 1"),
         ({"tls": ("a", "b", "c")}, "Give its address too"),
