@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from dwpz.store.manifest import Manifest, Plan, Summary
 from dwpz.store.pointer import read_pointer
 from dwpz.store.snapshots import load_snapshot, snapshot_path
 from dwpz.store.store import Store
+
+if TYPE_CHECKING:
+    from dwpz.data.features import Basis
 
 RUNS = "runs"
 Answer = TypeVar("Answer")
@@ -69,6 +72,12 @@ class Run:
     @cached_property
     def content(self) -> Content:
         return self.store.cached(self.path("content"), Content)
+
+    @cached_property
+    def basis(self) -> "Basis":
+        from dwpz.data.features import Basis  # deferred: reading a stored list needs no feature code
+
+        return self.store.cached(self.path("basis"), Basis)
 
     @cached_property
     def manifest(self) -> Manifest:
