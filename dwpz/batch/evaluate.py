@@ -1,8 +1,6 @@
 """Measures how good the model is on the store's own data, beside baselines."""
 
-import json
 import logging
-import os
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -12,21 +10,21 @@ from dwpz.batch.cluster import Tls, connect
 from dwpz.batch.evaluation_baselines import score_baselines
 from dwpz.batch.evaluation_runs import refit_and_score
 from dwpz.batch.evaluation_trials import Trial, trials_of
+from dwpz.batch.fit import latest_data
 from dwpz.batch.planning import is_small
 from dwpz.batch.settings import check_options
-from dwpz.data.export import replacing
 from dwpz.data.ids import positions
 from dwpz.data.snapshot import Snapshot
-from dwpz.errors import InputError, StoreError
+from dwpz.errors import InputError
 from dwpz.model.inputs import ModelName, Settings, Sharing
 from dwpz.reporting.saved import Evaluation, save_evaluation
+from dwpz.reporting.words import protocol_title
 from dwpz.scoring.comparison import compare
 from dwpz.scoring.metrics import Tally
 from dwpz.scoring.splits import Protocol
 from dwpz.store.lock import writing
 from dwpz.store.pointer import read_pointer
 from dwpz.store.runs import Run
-from dwpz.store.snapshots import latest_snapshot, load_snapshot
 from dwpz.store.store import Location, Store
 
 logger = logging.getLogger(__name__)
@@ -41,7 +39,6 @@ def evaluate(
     top: int = 10,
     seed: int = 0,
     ablation: bool = False,
-    output: Location | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     cluster: Any = None,
@@ -49,36 +46,28 @@ def evaluate(
 ) -> Evaluation:
     """Hide some of the latest data, refit on the rest, and score each system. No run is changed or published.
 
-    Returns what `dwpz evaluate --json` prints, saves it for the report, and writes it to `output` if given.
+    Returns what `dwpz evaluate --json` prints, and saves it for the report.
     `model` and `like_at` default to what the published run was given, if there is one.
     """
     if protocol not in get_args(Protocol):
         raise InputError(f"protocol must be one of {', '.join(get_args(Protocol))}, not {protocol!r}.")
-    if output is not None and not os.fspath(output).lower().endswith(".json"):
-        raise InputError(f"An evaluation is written as JSON, so the name must end in .json, which {output} does not.")
     check_options(Settings(model or Settings.model, top=top, seed=seed), 0, 0)
     sharings: list[Sharing] = ["own", "pooled", "learned", "prior"] if ablation else ["own", "pooled", "learned"]
     store = Store.open(store)
     with writing(store):
-        snapshot_id = latest_snapshot(store)
-        if snapshot_id is None:
-            raise StoreError(f"The store {store.location} has no data yet. Run `dwpz ingest` first.")
-        snapshot = load_snapshot(store, snapshot_id)
+        snapshot_id, snapshot = latest_data(store)
         served = Settings() if protocol == "paper" else _served_choices(store, snapshot)
         model = model or ("paper" if protocol == "paper" else served.model)
         like_at = served.like_at if like_at is None else like_at
         settings = Settings(model, like_at, served.extremes, top=top, seed=seed, targets=served.targets)
         trials = trials_of(snapshot, protocol, settings)
         about = {"protocol": protocol, "snapshot": snapshot_id} | _about(trials, protocol)
-        logger.info("Refitting %s with %s of the data's entries hidden.", model, f"{about['hidden']:,}")
+        logger.info("%s.", protocol_title(about))
         small = is_small(snapshot.data)
         with connect(store, workers=workers, scheduler=scheduler, cluster=cluster, tls=tls, small=small) as client:
             tallies = [refit_and_score(client, store, trial, sharings) | score_baselines(trial) for trial in trials]
         evaluation = _compared(trials, tallies) | {"about": about}
         save_evaluation(store, evaluation)
-    if output is not None:
-        with replacing(output) as file:
-            file.write(json.dumps(evaluation, indent=2).encode())
     return evaluation
 
 

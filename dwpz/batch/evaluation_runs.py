@@ -19,7 +19,7 @@ from dwpz.model.inputs import People, Sharing
 from dwpz.model.records import take
 from dwpz.model.results import Fits
 from dwpz.model.rows import Rows
-from dwpz.reporting.words import METRICS, system_name
+from dwpz.reporting.words import system_name
 from dwpz.scoring.metrics import Tally, score_classes, score_lists, score_probabilities
 from dwpz.store.runs import Run
 from dwpz.store.snapshots import save_snapshot
@@ -39,10 +39,10 @@ def refit_and_score(client: Client, store: Store, trial: Trial, sharings: Sequen
         scratch.write(_EXAM, trial.exam, cache=True)
         for sharing in sharings:
             run = Run(scratch, make_plan(snapshot_id, trial.training.data, replace(trial.settings, sharing=sharing)))
+            logger.info("Refitting and scoring: %s.", system_name(sharing, run.plan.feedback).lower())
             with span("dwpz", "evaluate", sharing):
                 tallies[sharing] = _score_run(client, run, trial.exam)
             scratch.remove(run.path())
-            logger.info("%s: %s.", system_name(sharing, run.plan.feedback), _described(tallies[sharing]))
     return tallies
 
 
@@ -88,8 +88,3 @@ def _class_probabilities(model: Any, sets: People, fits: Fits, asked: Rows) -> n
     return np.concatenate(
         [model.probabilities(sets.take(one), take(fits, one), asked.take(one).columns) for one in alone]
     )
-
-
-def _described(tally: Tally) -> str:
-    defined = {name: values for name, values in tally.metrics.items() if np.isfinite(values).any()}
-    return ", ".join(f"{METRICS[name].name} {np.nanmean(values):.3f}" for name, values in defined.items())

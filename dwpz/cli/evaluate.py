@@ -23,7 +23,6 @@ from dwpz.cli.json_option import echo_json, json_option
 @click.option("--top", type=int, default=10, show_default=True, metavar="N", help="The length of the scored lists.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Another seed gives another split.")
 @click.option("--ablation", is_flag=True, help="Also score the model without its tuning for each user.")
-@click.option("-o", "--output", metavar="FILE.json", help="Also write the JSON to this file.")
 @json_option
 @cluster_options
 def command(store: str, as_json: bool, **options: Any) -> None:

@@ -79,6 +79,6 @@ def _chart(systems: Evaluation, metric: str) -> list[Bar]:
         [figures[metric] for figures in systems.values()],
         "{:.3f}",
         base=_CHARTED[metric],
-        intervals=[figures["intervals"][metric] for figures in systems.values()],
+        intervals=[figures["intervals"][metric] for figures in systems.values() if metric in figures["intervals"]],
         first_stands_out=True,
     )

@@ -31,6 +31,8 @@ def change(run: Run, sample: Sample) -> Change | None:
 
 
 def _kept(run: Run, before: Run, users: np.ndarray) -> float | None:
+    if "classes" in (run.plan.feedback, before.plan.feedback):
+        return None
     were = positions(before.ids.users, run.ids.users[users])
     new = first(run.lists_of(users[were >= 0]).scores, COMPARED)
     old = first(before.lists_of(were[were >= 0]).scores, COMPARED)

@@ -14,6 +14,7 @@ from dwpz.scoring.metrics import ratio
 from dwpz.store.runs import Run
 
 MOST_SETS = 40
+MOST_GAINERS = 6
 LEAST_CONTRAST = 1.25  # the ratio of full colour is at least this, so that nearly equal weights look equal
 
 
@@ -33,11 +34,11 @@ class Line:
 
 
 def gains(run: Run, sample: Sample) -> list[Bar]:
-    """In points of soft accuracy: by length of history, or for each set of a grouped table."""
+    """In points of soft accuracy: by length of history, or for the sets of a grouped table that gain most."""
     fitted = (sample.fits.flags == 0) & _is_target(run, sample.users)
     users, points = sample.users[fitted], 100 * sample.fits.gain[fitted].astype(np.float64)
     if run.plan.feedback == "classes":
-        most = np.argsort(-points, kind="stable")[:MOST_SETS]
+        most = np.argsort(-points, kind="stable")[:MOST_GAINERS]
         return bars(run.ids.users[users[most]].tolist(), points[most], "{:+.1f}")
     by_band = dict(bands(run.data.ratings.lengths[users]))
     labels = [f"{name} {run.plan.feedback}" for name in by_band]

@@ -78,7 +78,7 @@ def headline_metric(evaluation: Evaluation) -> str:
 
 def standing(figures: dict[str, Any], metric: str) -> str:
     """Where the model stands against this system: "ahead", "behind", or "level" if chance could explain the gap."""
-    low, high = figures["learned_minus_this"][metric]
+    low, high = figures["learned_minus_this"].get(metric, (0, 0))
     if low <= 0 <= high:
         return "level"
     return "ahead" if (low > 0) == METRICS[metric].higher_is_better else "behind"

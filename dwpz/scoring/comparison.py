@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dwpz.scoring.intervals import Bootstrap, interval
+from dwpz.scoring.intervals import Bootstrap, intervals
 from dwpz.scoring.metrics import Tally
 
 Figures = dict[str, Any]
@@ -53,8 +53,9 @@ def side_by_side(tallies: Mapping[str, Tally], users: np.ndarray, seed: int) -> 
     systems: dict[str, Figures] = {}
     for system, metrics in means.items():
         systems[system] = {name: float(values[0]) for name, values in metrics.items()}
-        systems[system]["intervals"] = {name: interval(values) for name, values in metrics.items()}
+        possible = {name: values.clip(0, None if name == "log_loss" else 1) for name, values in metrics.items()}
+        systems[system]["intervals"] = intervals(possible)
         if system != MODEL:
-            differences = {name: interval(means[MODEL][name] - values) for name, values in metrics.items()}
-            systems[system]["learned_minus_this"] = differences
+            differences = {name: means[MODEL][name] - values for name, values in metrics.items()}
+            systems[system]["learned_minus_this"] = intervals(differences)
     return systems

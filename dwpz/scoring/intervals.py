@@ -1,11 +1,13 @@
 """Means over users, with bootstrap intervals."""
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from dwpz.scoring.metrics import Tally, ratio
 
 RESAMPLES = 1000
 MOST_LOTS = 2000
+LEAST_USERS = 3  # fewer give no interval
 
 
 class Bootstrap:
@@ -25,7 +27,9 @@ class Bootstrap:
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """(1 + RESAMPLES,) the mean over the users who have a value, and then the same in each resample."""
-        return ratio(self._sum(np.nan_to_num(values)), self._sum(np.isfinite(values)))
+        users = self._sum(np.isfinite(values))
+        means = ratio(self._sum(np.nan_to_num(values)), users)
+        return _widened(means, means[0], users[0])
 
     def means(self, tally: Tally) -> dict[str, np.ndarray]:
         """Like `mean`, for each metric that some user has."""
@@ -34,15 +38,24 @@ class Bootstrap:
             weights, stated, happened = tally.calibration.transpose(1, 2, 0)
             gaps = sum(np.abs(self._sum(gap)) for gap in stated - happened)
             errors = ratio(np.asarray(gaps), self._sum(weights.sum(axis=0)))
-            # Resampling adds noise, and so adds to every absolute gap. That bias is taken out.
-            errors[1:] = np.maximum(errors[1:] - np.nanmedian(errors[1:]) + errors[0], 0)
-            means["calibration_error"] = errors
+            # Resampling adds noise, and so adds to every absolute gap. Centring on the median takes that bias out.
+            means["calibration_error"] = _widened(errors, np.median(errors), len(self._users))
         return {name: values for name, values in means.items() if np.isfinite(values[0])}
 
     def _sum(self, values: np.ndarray) -> np.ndarray:
         return self._counts @ np.bincount(self._lots, values[self._users])
 
 
-def interval(means: np.ndarray) -> list[float]:
-    """The middle 95% of the resamples."""
-    return np.nanpercentile(means[1:], [2.5, 97.5]).tolist()
+def intervals(means: dict[str, np.ndarray]) -> dict[str, list[float]]:
+    """The middle 95% of the resamples, for each metric that enough users have."""
+    return {
+        name: np.nanpercentile(values[1:], [2.5, 97.5]).tolist()
+        for name, values in means.items()
+        if np.isfinite(values[1:]).any()
+    }
+
+
+def _widened(means: np.ndarray, centre: float, users: float) -> np.ndarray:
+    """Resampling a few users understates their spread. Student's correction is under 2% from 100 users on."""
+    factor = np.sqrt(users / (users - 1)) * stdtrit(users - 1, 0.975) / ndtri(0.975) if users >= LEAST_USERS else np.nan
+    return np.append(means[0], means[0] + factor * (means[1:] - centre))

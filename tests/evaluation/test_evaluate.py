@@ -33,17 +33,16 @@ def hidden_by(store, protocol):
 
 
 def files_of(store):
-    files = (path for path in store.rglob("*") if path.is_file())
-    return {
-        path: path.read_bytes() for path in files if path.relative_to(store).parts[0] not in ("evaluations", "lock")
-    }
+    """When each file was last written, but for the job lock, the cluster's check and the saved evaluations."""
+    times = {str(path.relative_to(store)): path.stat().st_mtime_ns for path in store.rglob("*") if path.is_file()}
+    return {name: time for name, time in times.items() if not name.startswith(("lock", "probes", "evaluations"))}
 
 
 @pytest.fixture(scope="module")
 def warm(made_once, planted_data):
     def make(path):
         ingested(path / "store", planted_data.ratings, planted_data.items)
-        dwpz.evaluate(path / "store", like_at=4, ablation=True, output=path / "warm.json")
+        (path / "warm.json").write_text(json.dumps(dwpz.evaluate(path / "store", like_at=4, ablation=True)))
 
     return json.loads((made_once("evaluated", make) / "warm.json").read_text())
 
@@ -147,7 +146,6 @@ def test_clicks_get_list_metrics_alone(planted_data, tmp_path):
         ({"protocol": "paper", "like_at": 4}, "Leave out --like-at"),
         ({"like_at": 9}, "no rating a like"),
         ({"top": 0}, "top must be"),
-        ({"output": "ratings.csv"}, "end in .json"),
     ],
 )
 def test_what_cannot_be_evaluated_is_refused_with_a_remedy(options, message, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import bootstrap
 
 from dwpz.scoring.comparison import compare
-from dwpz.scoring.intervals import Bootstrap, interval
+from dwpz.scoring.intervals import Bootstrap, intervals
 from dwpz.scoring.metrics import Tally
 
 
@@ -14,7 +14,20 @@ def test_intervals_match_scipy_whether_or_not_users_share_lots(users):
     means = Bootstrap(np.arange(users), seed=0).mean(values)
     expected = bootstrap([values[np.isfinite(values)]], np.mean, n_resamples=1000, method="percentile", rng=0)
     assert means[0] == pytest.approx(np.nanmean(values))
-    assert interval(means) == pytest.approx(expected.confidence_interval, abs=0.4 * expected.standard_error)
+    assert intervals({"auc": means})["auc"] == pytest.approx(
+        expected.confidence_interval, abs=0.4 * expected.standard_error
+    )
+
+
+def test_intervals_over_four_sets_are_wide_enough():
+    random, sampler = np.random.default_rng(0), Bootstrap(np.arange(4), seed=0)
+    ends = np.array([intervals({"auc": sampler.mean(random.normal(size=4))})["auc"] for _ in range(400)])
+    assert 0.9 < np.mean((ends[:, 0] < 0) & (ends[:, 1] > 0)) < 0.99
+
+
+def test_two_users_give_no_interval():
+    figures = compare({"learned": Tally({"auc": np.array([0.6, 0.8])})}, np.ones(2, int), 5, 0)["learned"]
+    assert (figures["auc"], figures["intervals"]) == (pytest.approx(0.7), {})
 
 
 def test_differences_are_paired():

@@ -1,0 +1,82 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import dwpz
+from dwpz.batch.evaluation_trials import trials_of
+from dwpz.errors import InputError
+from dwpz.model.inputs import Settings
+from dwpz.store.runs import Run
+from dwpz.store.store import Store
+from tests.reporting.pages import Page
+
+SITES = ["north", "south", "east", "<b>flipped</b>"]
+
+
+def visits(labels_of_patients=False):
+    """Three visits for each patient. The last site's labels follow the opposite rule, or else all are noise."""
+    random = np.random.default_rng(0)
+    site, x = np.repeat(SITES, 40), random.normal(size=(160, 3))
+    ill = random.random(160) < 0.5 if labels_of_patients else (x[:, 0] > 0) != (site == SITES[-1])
+    patients = pl.DataFrame({"site": site, "patient": np.arange(160), "label": np.where(ill, "ill", "well")})
+    patients = patients.hstack(pl.DataFrame(x, ["a", "b", "c"]))
+    return pl.concat([patients] * 3).with_row_index("visit").with_columns(pl.col("visit").cast(pl.String))
+
+
+def ingested(path, table, **options):
+    dwpz.ingest(table, store=path, set_column="site", label_column="label", id_column="visit", **options)
+    return path
+
+
+@pytest.fixture(scope="module")
+def store(made_once):
+    return made_once("sites", lambda path: dwpz.fit(ingested(path, visits(), group_column="patient")))
+
+
+def test_learning_beats_pooling_when_one_site_misleads_and_the_report_shows_the_matrix(store, copy_of):
+    store = copy_of(store)
+    evaluation = dwpz.evaluate(store)
+    assert evaluation["learned"]["auc"] > 0.9
+    assert evaluation["learned"]["log_loss"] < evaluation["pooled"]["log_loss"]
+    assert evaluation["class_shares"]["auc"] == 0.5
+
+    page = Page(store)
+    assert f"{evaluation['learned']['auc']:.3f}" in page.sections["accuracy"]
+    shown = re.findall(r"\d\.\d\d", page.sections["weights"])
+    assert shown == [f"{weight:.2f}" for weight in dwpz.weights(store).sort("user", "source")["weight"]]
+    assert SITES[-1] in page.sections["weights"]
+
+
+def test_a_patients_other_visits_do_not_give_away_their_label(tmp_path):
+    table = visits(labels_of_patients=True)
+    whole = dwpz.evaluate(ingested(tmp_path / "whole", table, group_column="patient"))
+    parted = dwpz.evaluate(ingested(tmp_path / "parted", table.drop("patient")))
+    assert whole["learned"]["auc"] < 0.7 < 0.85 < parted["learned"]["auc"]
+
+
+def test_reversing_the_hidden_labels_changes_no_prediction(store, copy_of, tmp_path):
+    snapshot = Run.published(Store.open(store)).snapshot
+    hidden = snapshot.ids.items[trials_of(snapshot, "warm", Settings())[0].exam.answers.columns].tolist()
+    other = pl.col("label").replace({"ill": "well", "well": "ill"})
+    table = visits().with_columns(label=pl.when(pl.col("visit").is_in(hidden)).then(other).otherwise("label"))
+    true, reverse = (
+        dwpz.evaluate(copy_of(store)),
+        dwpz.evaluate(ingested(tmp_path / "s", table, group_column="patient")),
+    )
+    for system in ("own", "pooled", "learned", "class_shares"):
+        assert true[system]["soft_accuracy"] + reverse[system]["soft_accuracy"] == pytest.approx(1, abs=1e-6)
+
+
+def test_only_the_fitted_targets_are_tested_and_shown(store, copy_of):
+    store = copy_of(store)
+    dwpz.fit(store, target="north", force=True)
+    about = dwpz.evaluate(store, "few")["about"]
+    assert (about["users"], about["hidden"]) == (1, 120 - 21)
+    assert len(re.findall(r"\d\.\d\d", Page(store).sections["weights"])) == 3
+
+
+def test_protocols_for_ratings_are_refused(store, copy_of):
+    with pytest.raises(InputError, match="warm or the few"):
+        dwpz.evaluate(copy_of(store), "cold")
