@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from dwpz.batch.cluster import Tls, connect
-from dwpz.batch.gate import Gate
+from dwpz.batch.gate import Gate, SuspectData
 from dwpz.batch.incremental import changes_since
 from dwpz.batch.memory import parse_memory
 from dwpz.batch.phases import execute
 from dwpz.batch.planning import is_small, make_plan
 from dwpz.batch.settings import check_options, settled
 from dwpz.data.snapshot import Snapshot
-from dwpz.errors import StoreError
+from dwpz.errors import GateError, StoreError
 from dwpz.model.inputs import ModelName, Settings, Sharing
-from dwpz.store.history import publish
+from dwpz.store.history import publish, published_runs
 from dwpz.store.lock import writing
 from dwpz.store.manifest import Manifest
 from dwpz.store.pointer import read_pointer
@@ -72,7 +72,12 @@ def fit(
         small = is_small(snapshot.data)
         with connect(store, workers=workers, scheduler=scheduler, cluster=cluster, tls=tls, small=small) as client:
             manifest = execute(client, Run(store, plan), changes=changes)
-        gate.check_run(manifest)
+        try:
+            gate.check_run(manifest)
+        except GateError as refusal:
+            if not isinstance(refusal, SuspectData) and plan.run not in published_runs(store):
+                store.remove(run_path(plan.run))  # or the next attempt would resume its failed fits
+            raise
         publish(store, plan.run)
         logger.info("Published run %s: %s.", plan.run, _described(manifest))
         return manifest
@@ -105,6 +110,6 @@ def _described(manifest: Manifest) -> str:
         parts.append(f"{counts['refitted']:,} {who} fitted anew")
     if counts["failed"]:
         parts.append(f"{counts['failed']:,} failed and got a fallback")
-    if "holdout_auc" in metrics:
+    if "holdout_auc" in metrics and manifest.plan.parent is None:  # an incremental run inherits the figure
         parts.append(f"held-out AUC {metrics['holdout_auc']:.3f}")
     return ", ".join(parts)

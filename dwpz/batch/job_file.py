@@ -26,7 +26,8 @@ def _beside_the_job(location: str, info: ValidationInfo) -> str:
     if is_url(location):
         return location
     assert info.context is not None
-    return str(info.context["folder"] / Path(location).expanduser()) + "/" * location.endswith("/")
+    path = info.context["folder"] / Path(location).expanduser()
+    return str(path.parent.resolve() / path.name) + "/" * location.endswith("/")
 
 
 def _as_list(value: object) -> object:
