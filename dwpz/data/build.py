@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from hashlib import blake2b
 
 import numpy as np
 
@@ -30,9 +29,8 @@ def build_snapshot(
 ) -> Snapshot:
     """The snapshot of these tables alone. `joining` is the one it will be appended to, and must agree with."""
     options = options or ReadOptions()
-    accepted = np.unique(joining.data.ratings.values) if joining else np.zeros(0)
     stored = {column.name: column.kind for column in joining.columns} if joining else {}
-    events = read_events(ratings, options, accepted, may_be_empty=joining is not None)
+    events = read_events(ratings, options, joining)
     known = sorted_union(events.items, joining.ids.items) if joining else events.items
     tables = [read_item_table(source, options, events.item_column, known, set(stored)) for source in sources_of(items)]
     _check_ids(events, tables, joining)
@@ -42,9 +40,7 @@ def build_snapshot(
     rows = replace(events.ratings, columns=moved[events.ratings.columns], width=len(item_ids))
     data = Dataset(rows, events.feedback, keys_of(events.users), keys_of(item_ids))
     ids = Ids(text_array(events.users), text_array(item_ids), titles)
-    return within_limits(
-        Snapshot(ids, data, events.times, columns, (_digest(events),) if events.feedback == "clicks" else ())
-    )
+    return within_limits(Snapshot(ids, data, events.times, columns, events.click_batches))
 
 
 def sources_of(items: Source | Sequence[Source] | None) -> list[Source]:
@@ -62,13 +58,6 @@ def within_limits(snapshot: Snapshot) -> Snapshot:
             limits.RATINGS_PER_USER, int(lengths[busiest]), "ratings", f"User {users[busiest]!r}", remedy
         )
     return snapshot
-
-
-def _digest(events: Events) -> str:
-    rows, digest = events.ratings, blake2b(digest_size=16)
-    for array in keys_of(events.users), keys_of(events.items), rows.starts, rows.columns, rows.values, events.times:
-        digest.update(b"" if array is None else array.tobytes())
-    return digest.hexdigest()
 
 
 def _check_ids(events: Events, tables: list[ItemTable], joining: Snapshot | None) -> None:

@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from dwpz.data import limits
-from dwpz.data.ids import positions
+from dwpz.data.clicks import already_counted, digest
+from dwpz.data.ids import keys_of, positions
 from dwpz.data.options import ReadOptions
-from dwpz.data.roles import find_roles
+from dwpz.data.roles import Roles, find_roles
 from dwpz.data.scales import read_counts, read_ratings, without_unrated
-from dwpz.data.snapshot import NO_TIME
+from dwpz.data.snapshot import NO_TIME, Snapshot
+from dwpz.data.table import Table
 from dwpz.data.tables import Source, read_table
 from dwpz.data.times import read_times
 from dwpz.errors import InputError
@@ -30,15 +32,40 @@ class Events:
     ratings: Rows
     times: np.ndarray | None
     feedback: Feedback
+    click_batches: tuple[str, ...]
 
 
-def read_events(source: Source, options: ReadOptions, accepted: np.ndarray, may_be_empty: bool) -> Events:
-    """`accepted` holds the distinct ratings of the store that these will join."""
+def read_events(source: Source, options: ReadOptions, joining: Snapshot | None) -> Events:
+    """`joining` is the snapshot that these will be appended to. Clicks that it already counts get the value 0."""
     hints = (options.user_column, options.item_column, options.rating_column, options.count_column, options.time_column)
     table = read_table(source, hints)
     roles = find_roles(table, options)
     log.info("%s: %s%s", table.name, roles, "" if roles.rating else "; no rating, so rows are clicks")
+    table, values = _with_values(table, roles, options, joining)
+    times = read_times(table, roles.time, options.time_format) if roles.time else None
+    stamps = times.fill_null(NO_TIME).to_numpy() if times is not None and times.count() else None
+    users, user_of = _coded(table.ids(roles.user), limits.USERS, "users", table.name)
+    items, item_of = _coded(table.ids(roles.item), limits.ITEMS, "items", table.name)
+    name, row_pairs = table.name, user_of * len(items) + item_of
+    del table  # the text is most of the memory
+    pairs, numbers, latest = one_per_pair(row_pairs, values, stamps, are_clicks=not roles.rating)
+    batches = () if roles.rating else (digest(keys_of(users), keys_of(items), pairs, numbers, latest),)
+    if not roles.rating and joining and stamps is not None:
+        place = np.searchsorted(pairs, row_pairs)
+        fresh = ~already_counted(joining, users, items, pairs, place, stamps)
+        numbers = np.bincount(place, values * fresh, len(pairs))
+    owners, columns = np.divmod(pairs, max(len(items), 1))
+    numbers = numbers + 0.0  # -0 becomes 0
+    ratings = Rows.from_lengths(np.bincount(owners, minlength=len(users)), columns, numbers, len(items))
+    return Events(name, roles.item, users, items, ratings, latest, "ratings" if roles.rating else "clicks", batches)
+
+
+def _with_values(
+    table: Table, roles: Roles, options: ReadOptions, joining: Snapshot | None
+) -> tuple[Table, np.ndarray]:
+    """The rows that have a rating or a count, and those values."""
     if roles.rating:
+        accepted = np.unique(joining.data.ratings.values) if joining else np.zeros(0)
         values = without_unrated(table, roles.rating, read_ratings(table, roles.rating), options.unrated, accepted)
     else:
         values = read_counts(table, roles.count) if roles.count else pl.ones(len(table), eager=True)
@@ -47,18 +74,9 @@ def read_events(source: Source, options: ReadOptions, accepted: np.ndarray, may_
         what = "rating" if roles.rating else "count"
         log.warning("Left out %s row(s) with no %s; the first is %s", f"{values.null_count():,}", what, first)
         table, values = table.keep(values.is_not_null()), values.drop_nulls()
-    if not len(table) and not may_be_empty:
+    if not len(table) and not joining:  # a quiet night may bring only items
         raise InputError(f"{table.name} is empty: it has a header but no ratings. Check the export that wrote it.")
-    times = read_times(table, roles.time, options.time_format) if roles.time else None
-    users, user_of = _coded(table.ids(roles.user), limits.USERS, "users", table.name)
-    items, item_of = _coded(table.ids(roles.item), limits.ITEMS, "items", table.name)
-    name, feedback = table.name, "ratings" if roles.rating else "clicks"
-    del table  # the text is most of the memory
-    stamps = times.fill_null(NO_TIME).to_numpy() if times is not None and times.count() else None
-    pairs, numbers, stamps = one_per_pair(user_of * len(items) + item_of, values.to_numpy(), stamps, not roles.rating)
-    owners, columns = np.divmod(pairs, max(len(items), 1))
-    ratings = Rows.from_lengths(np.bincount(owners, minlength=len(users)), columns, numbers + 0.0, len(items))
-    return Events(name, roles.item, users, items, ratings, stamps, feedback)  # type: ignore[arg-type]
+    return table, values.to_numpy()
 
 
 def _coded(ids: pl.Series, limit: int, what: str, name: str) -> tuple[pl.Series, np.ndarray]:

@@ -99,8 +99,7 @@ def _merged_ratings(
     met = np.append(old_pairs, -1)[places] == new_pairs
     at, arriving, when = places[met], new.data.ratings.values[met], new_times[met]
     if old.data.feedback == "clicks":
-        exported_again = (when == times[at]) & (when != NO_TIME)
-        values[at] = np.where(exported_again, np.maximum(values[at], arriving), values[at] + arriving)
+        values[at] += arriving
     else:
         wins = (when >= times[at]) | (when == NO_TIME)
         changed = np.count_nonzero(wins & (values[at] != arriving))

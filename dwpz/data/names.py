@@ -25,7 +25,7 @@ ITEM = _tiers(
 RATING = _tiers(
     "rating myrating yourrating userrating bookrating overall stars starrating ratings",
     "score myscore reviewscore star grade thumb thumbs like liked vote",
-    "label value feedback preference rate",
+    "label feedback preference rate",
 )
 COUNT = _tiers("count clicks plays playcount listencount purchases quantity qty views clicked purchased weight")
 TIME = _tiers(

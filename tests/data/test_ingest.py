@@ -53,8 +53,14 @@ def test_clicks_add_up_but_no_file_counts_twice(tmp_path):
     both = nights(tmp_path, monday, tuesday)
     assert ratings_of(both) == {("a", "1"): 3, ("b", "2"): 1, ("c", "2"): 1}
     assert plain(nights(tmp_path, monday, tuesday, "item;user\n2;c\n1;a\n", monday)) == plain(both)
-    overlapping = nights(tmp_path, "user,item,time\na,1,100\n", "user,item,time\na,1,100\nb,1,200\n")
-    assert ratings_of(overlapping) == {("a", "1"): 1, ("b", "1"): 1}
+
+
+def test_exports_of_timed_clicks_may_overlap_or_arrive_late(tmp_path):
+    def export(*times):
+        return "user,item,time\n" + "".join(f"a,1,{time}\nu{time},2,{time}\n" for time in times)
+
+    merged = nights(tmp_path, export(2, 3), export(3, 4), export(1), export(1, 2, 3, 4, 5), export(3, 4))
+    assert ratings_of(merged) == ratings_of(built(tmp_path, export(1, 2, 3, 4, 5)))
 
 
 def test_a_night_may_bring_only_items_and_their_columns_keep_their_kinds(tmp_path):
