@@ -15,8 +15,11 @@ class KeptRun(Run):
     def __init__(self, run: Run) -> None:
         super().__init__(run.store, run.plan)
         self._fits = [run.fits(block) for block in run.blocks]
-        self._lists = [] if run.plan.feedback == "classes" else [run.lists(block) for block in run.blocks]
         self._parts = self.ids, self.snapshot, self.model, [self.shared(name) for name in self.steps]
+        if run.plan.feedback == "classes":
+            self.basis = run.basis
+        else:
+            self._lists = [run.lists(block) for block in run.blocks]
 
     def fits(self, block: int) -> Fits:
         return self._fits[block]
