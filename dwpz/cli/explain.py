@@ -1,9 +1,8 @@
 """dwpz explain"""
 
-import json
-
 import click
 
+from dwpz.cli.json_option import echo_json, json_option
 from dwpz.cli.output import show
 
 
@@ -12,7 +11,7 @@ from dwpz.cli.output import show
 @click.argument("user")
 @click.argument("item")
 @click.option("--top", metavar="N", type=int, default=5, show_default=True, help="How many parts of each kind to name.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with every digit.")
+@json_option
 def command(store: str, user: str, item: str, top: int, as_json: bool) -> None:
     """Split a prediction into the parts that it is made of.
 
@@ -23,7 +22,7 @@ def command(store: str, user: str, item: str, top: int, as_json: bool) -> None:
 
     answer = explain(store, user, item, top=top)
     if as_json:
-        click.echo(json.dumps(answer.to_dict() if isinstance(answer, Reasons) else answer.to_dicts(), indent=2))
+        echo_json(answer if isinstance(answer, Reasons) else answer.to_dicts())
     elif isinstance(answer, Reasons):
         click.echo(str(answer))
     else:
