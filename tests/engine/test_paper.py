@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from dwpz.errors import InputError
+from dwpz.model.contract import Context
 from dwpz.model.inputs import Settings
 from dwpz.model.paper import crowd, space
 from dwpz.model.paper.classes import cut_extremes
@@ -110,3 +111,14 @@ def test_clicks_are_refused_with_the_remedy():
     clicks = replace(dataset(np.ones((3, 3))), feedback="clicks")
     with pytest.raises(InputError, match="--model hybrid"):
         Paper.steps(clicks, Settings(model="paper"), False)
+
+
+def test_a_heavy_user_is_scored_on_a_sample_but_predicted_from_everything():
+    table, features = opposed_tastes(3, items=2000, density=1)
+    data = dataset(table)
+    model, results = prepare(data, content_of(features), Settings(model="paper"))
+    classifiers = crowd.Classifiers(Context(data, content_of(features), Settings(), results.__getitem__))
+    person = data.people(np.array([0]))
+    target = classifiers.target(classifiers.classified(person), 0, np.array([1]))
+    assert (len(target.points), len(target.scored)) == (400, crowd.MOST_SCORED)
+    assert model.fit(person).accuracy[0] > 0.9

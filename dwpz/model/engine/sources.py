@@ -18,7 +18,7 @@ class Sources(NamedTuple):
     places: np.ndarray  # (listed,) int64: each one's position among the weights
     starts: np.ndarray  # (listed + 1,) uint64
     cells: np.ndarray  # (entries,) uint32
-    amounts: np.ndarray  # (entries,) float32
+    amounts: np.ndarray  # (entries,) float32, or empty if all are 1, which spares a third of the reading
     rest: np.ndarray  # (background cells,) float32: all other sets together, but for the target
 
 
@@ -34,7 +34,7 @@ def sources_of(background: Background, listed: np.ndarray, itself: int) -> Sourc
     sources = Sources(places, starts, cells, amounts, np.empty(len(total), np.float32))
     columns, values = exactly(sets.columns, np.int32), exactly(sets.values, np.float32)
     _separate(sources, firsts[places], columns, values, total)
-    return sources
+    return sources._replace(amounts=amounts[:0]) if (amounts == 1).all() else sources
 
 
 @kernel
@@ -62,7 +62,7 @@ def weigh(sources: Sources, log_weights: np.ndarray, mass: np.ndarray) -> None:
     for k in range(len(places)):
         weight = np.float32(math.exp(log_weights[places[k]]))
         for entry in range(starts[k], starts[k + 1]):
-            flat[cells[entry]] += weight * amounts[entry]
+            flat[cells[entry]] += weight * amounts[entry] if len(amounts) else weight
 
 
 @kernel
@@ -76,5 +76,5 @@ def weigh_back(sources: Sources, log_weights: np.ndarray, by_mass: np.ndarray, g
     for k in range(len(places)):
         slope = 0.0
         for entry in range(starts[k], starts[k + 1]):
-            slope += flat[cells[entry]] * amounts[entry]
+            slope += flat[cells[entry]] * amounts[entry] if len(amounts) else flat[cells[entry]]
         gradient[places[k]] = slope * math.exp(log_weights[places[k]])

@@ -13,7 +13,7 @@ from dwpz.model.rows import Rows
 
 # Stopping much earlier predicts as well, but a half-finished search can leave the weights in the wrong order.
 MAX_STEPS = 30
-TOLERANCE = 1e-4
+TOLERANCE = 3e-4
 # Precisions of the Gaussian priors on the logarithms.
 BANDWIDTH_STRENGTH = 4.0
 WEIGHT_STRENGTH = 0.015
