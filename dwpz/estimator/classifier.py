@@ -77,7 +77,9 @@ class ParzenTransferClassifier(ClassifierMixin, BaseEstimator):
         shape = len(names), len(classes)
         data = arrange(table, np.arange(len(table)), labels, members, units, shape, int(self.seed))
         self._classifier: Classifier = (
-            Exact(data, self.sharing) if self.model == "paper" else Transfer(data, learn_common(data), self.sharing)
+            Exact(data, self.sharing)
+            if self.model == "paper"
+            else Transfer(data, learn_common(data, self.sharing), self.sharing)
         )
         self._fit = fit = self._classifier.fit(self._target)
 

@@ -7,7 +7,6 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from dwpz.data.features import Basis
 from dwpz.data.grouped import read_rows
 from dwpz.data.ids import positions
 from dwpz.data.table import listed
@@ -48,7 +47,7 @@ def _by_class(run: Run, probabilities: np.ndarray) -> dict[str, np.ndarray]:
 
 def predict_rows(run: Run, source: Source) -> pl.DataFrame:
     """In the order given: row, set, the most probable label, p_<class>..., pooled, run."""
-    rows = read_rows(source, run.data.key_columns, run.store.cached(run.path("basis"), Basis))
+    rows = read_rows(source, run.data.key_columns, run.basis)
     sets = positions(run.ids.users, rows.sets.fill_null(""))
     sets[np.isin(sets, np.flatnonzero(withheld(run, run.ids.users)))] = -1
     order = np.argsort(sets, kind="stable")

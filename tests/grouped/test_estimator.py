@@ -58,7 +58,10 @@ def test_a_search_over_a_pipeline_routes_the_sets(planted):
 def test_without_routing_the_splitter_takes_the_sets_as_groups(planted):
     model, folds = ParzenTransferClassifier(0), TargetSplit(0, 4)
     scores = cross_val_score(model, planted.x, planted.y, groups=planted.sets, cv=folds, params={"sets": planted.sets})
-    assert scores.mean() > 0.7
+    splits = folds.split(planted.x, planted.y, sets=planted.sets)
+    for score, (train, test) in zip(scores, splits, strict=True):
+        model.fit(planted.x[train], planted.y[train], sets=planted.sets[train])
+        assert score == model.score(planted.x[test], planted.y[test])
 
 
 def test_the_splitter_tests_each_target_row_once_and_keeps_groups_whole(planted):

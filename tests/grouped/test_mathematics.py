@@ -5,10 +5,12 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 from scipy.special import log_softmax, softmax
+from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression
 
 from dwpz import ParzenTransferClassifier
 from dwpz.model.grouped.correction import Cloud, Evidence, Kernel
+from dwpz.model.grouped.families import _Messages
 from dwpz.model.grouped.labelled import arrange
 from dwpz.model.grouped.logistic import Logistic
 from dwpz.model.grouped.scaling import learn_scaling
@@ -117,3 +119,11 @@ def test_a_sample_spares_the_rare_class_and_stands_for_every_row():
     kept, weights = data.sample(rows, 1000, "test")
     assert data.labels[kept].sum() == 100
     assert (len(kept), weights.sum()) == pytest.approx((1000, 20_000), rel=0.1)
+
+
+def test_a_familys_evidence_is_a_ratio_of_gaussian_densities():
+    random = np.random.default_rng(0)
+    terms, labels = random.normal(size=(30, 4)), random.normal(size=(30, 2))
+    with_rule, without = (multivariate_normal(cov=np.eye(30) + scale * terms @ terms.T) for scale in (1, 0))
+    [evidence] = _Messages((terms.T @ terms)[None], (terms.T @ labels)[None], 2).evidence()
+    assert evidence == pytest.approx(with_rule.logpdf(labels.T).sum() - without.logpdf(labels.T).sum())

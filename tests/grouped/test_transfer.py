@@ -100,3 +100,8 @@ def test_more_sets_than_can_be_listed():
     model = transferred(planted)
     assert len(model.set_weights_) == 1100 and min(model.set_weights_.values()) > 0
     assert auc(model, planted) > 0.87
+
+
+def test_pooling_everything_is_a_true_baseline():
+    planted = planted_sets([SAME, FLIPPED, FLIPPED])
+    assert auc(transferred(planted, sharing="pooled"), planted) < 0.3

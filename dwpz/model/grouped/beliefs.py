@@ -71,20 +71,22 @@ def _own_priors(data: Labelled, common: Common, target: int, rows: np.ndarray) -
 
 
 def outlook_of(data: Labelled, common: Common, target: int, sharing: Sharing) -> Outlook:
+    if sharing == "pooled":
+        target = -1
     rows, weights = data.sample(data.rows_of(target), MOST_OWN_ROWS, "target")
     terms = common.design.expand(common.scaling.apply(data.table, data.positions[rows]))
     examples = terms, data.labels[rows], weights, data.classes
-    informed = len(rows) > 0 and sharing != "pooled"
+    informed = len(rows) > 0
     options = [] if sharing == "own" else _family_options(data, common, target, informed)
     rules = [common.rules[common.families[option.sources[0]]] for option in options if len(option.sources)]
-    if lone := informed or not options:
+    if informed or not options:
         tuning = Tuning.of(first_guess(data.table.shape[1]))
         options.append(_Option(loner(None, rules, common.design, data.classes), tuning, np.log(_ALONE), _NOBODY))
 
     starts, evidence = map(list, zip(*(option.belief.adapt(*examples) for option in options), strict=True))
-    scores = np.array([option.log_prior for option in options]) + informed * np.array(evidence)
+    scores = np.array([option.log_prior for option in options]) + np.array(evidence)
     log_chances = scores - logsumexp(scores)
-    if lone and len(rows) and log_chances[-1] > np.log(0.5):  # now it pays to learn the priors from its own rows
+    if informed and log_chances[-1] > np.log(0.5):  # now it pays to learn the priors from its own rows
         rule, tuning = _own_priors(data, common, target, rows)
         options[-1] = replace(options[-1], tuning=tuning)
         starts[-1] = loner(rule, rules, common.design, data.classes).adapt(*examples)[0]

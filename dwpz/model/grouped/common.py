@@ -12,6 +12,7 @@ from dwpz.model.grouped.scaling import Scaling, learn_scaling
 from dwpz.model.grouped.start import Rule, learn_rule, log_probabilities
 from dwpz.model.grouped.terms import Design, choose_design
 from dwpz.model.grouped.tuning import Tuning, learn_tuning
+from dwpz.model.inputs import Sharing
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,12 @@ def _by_rates(data: Labelled, rows: np.ndarray) -> np.ndarray:
     return max(map(np.log, chances), key=np.sum)
 
 
-def learn_common(data: Labelled) -> Common:
+def learn_common(data: Labelled, sharing: Sharing) -> Common:
     scaling = learn_scaling(data)
     scaled = scaling.apply(data.table, data.positions)
     design = choose_design(data, scaling, scaled)
-    families, profiles = find_families(data, scaled, design), learn_profiles(data, scaled, design)
+    families = np.where(data.sizes > 0, 0, -1) if sharing == "pooled" else find_families(data, scaled, design)
+    profiles = learn_profiles(data, scaled, design)
     starts = np.zeros((len(data), data.classes), np.float32)
     evidence = Evidence(data, scaled.normal, starts)
     rules, tunings, worth = [], [], np.zeros(data.set_count)

@@ -19,6 +19,7 @@ from dwpz.model.engine.tiles import blank, fill, tile_count
 from dwpz.model.grouped.labelled import Labelled
 from dwpz.model.grouped.sweep import Queries, Slopes, sweep
 
+_TOLERANCE = 3e-4  # the share of the loss that a step must gain
 _FURTHEST = 6.0  # prior standard deviations: keeps every sum within float32
 
 
@@ -113,5 +114,5 @@ def minimise(
     while going:
         value, gradient = loss(mean + spread * np.clip(position, -_FURTHEST, _FURTHEST))
         gradient = spread * gradient * (np.abs(position) < _FURTHEST) + position
-        going = advance(work, position, value + position @ position / 2, gradient, most_steps, 1e-4)
+        going = advance(work, position, value + position @ position / 2, gradient, most_steps, _TOLERANCE)
     return mean + spread * np.clip(position, -_FURTHEST, _FURTHEST), steps_taken(work)

@@ -4,11 +4,13 @@ A set's rule is a linear model of its labels on the most telling terms. It is it
 and the families follow a Chinese restaurant process. All of it is Gaussian, so each comparison is in closed form.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import gammaln
 
+from dwpz.model.engine.jit import kernel
 from dwpz.model.grouped.labelled import Labelled, runs_of
 from dwpz.model.grouped.scaling import Scaled
 from dwpz.model.grouped.terms import BEND, LINEAR, Design, contrasts
@@ -23,6 +25,28 @@ _MOST_FAMILIES = 24
 _MOST_ROWS, _ENOUGH_ROWS = 100_000, 200  # listened to in all, and from each set that has them
 
 
+@kernel(reorder=True)
+def _add_evidence(precisions: np.ndarray, pulls: np.ndarray, freedom: int, out: np.ndarray) -> None:
+    """(pull' precision^-1 pull - freedom log det precision) / 2, by a Cholesky factorisation in place.
+
+    The matrices are so small that calling LAPACK for each would take most of the time.
+    """
+    for group in range(len(out)):
+        lower, pull = precisions[group], pulls[group]
+        for i in range(len(lower)):
+            for j in range(i + 1):
+                rest = lower[i, j]
+                for k in range(j):
+                    rest -= lower[i, k] * lower[j, k]
+                lower[i, j] = rest / lower[j, j] if j < i else math.sqrt(rest)
+            out[group] -= freedom * math.log(lower[i, i])
+            for c in range(pull.shape[1]):
+                for k in range(i):
+                    pull[i, c] -= lower[i, k] * pull[k, c]
+                pull[i, c] /= lower[i, i]
+                out[group] += pull[i, c] ** 2 / 2
+
+
 @dataclass(frozen=True)
 class _Messages:
     """What each set, or group of sets, says of its family's rule, whose prior is made standard."""
@@ -32,9 +56,9 @@ class _Messages:
     freedom: int  # the number of classes less one
 
     def evidence(self) -> np.ndarray:
-        precisions = self.precisions + np.eye(self.precisions.shape[1])
-        fit = (self.pulls * np.linalg.solve(precisions, self.pulls)).sum(axis=(1, 2))
-        return (fit - self.freedom * np.linalg.slogdet(precisions)[1]) / 2
+        out = np.zeros(len(self.pulls))
+        _add_evidence(self.precisions + np.eye(self.pulls.shape[1]), self.pulls.copy(), self.freedom, out)
+        return out
 
     def summed(self, members: np.ndarray) -> "_Messages":
         """For groups of sets, each a row of the (groups, sets) mask."""
@@ -67,7 +91,7 @@ def _listen(data: Labelled, scaled: Scaled, design: Design) -> _Messages:
     kept = np.argsort(-excess, kind="stable")[: min(_TERMS, np.count_nonzero(excess > 0))]
     scales = np.sqrt(excess[kept] / ((spreads * (spreads + 0.1)) @ sizes)[kept])[:, None]
 
-    terms = terms[kept] * scales
+    terms = terms[kept] * scales.astype(np.float64)
     precisions = seen[:, None, None] * np.array([terms[:, run] @ terms[:, run].T for run in runs])
     blur = np.linalg.inv(np.eye(len(kept)) + _DEVIATION * precisions)
     return _Messages(blur @ precisions, blur @ (pulls[:, kept] * scales), freedom)

@@ -43,7 +43,7 @@ def _labelled(context: Context) -> Labelled:
 
 
 def _learn(context: Context) -> Common:
-    return learn_common(_labelled(context))
+    return learn_common(_labelled(context), context.settings.sharing)
 
 
 class Grouped:

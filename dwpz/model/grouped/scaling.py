@@ -43,7 +43,7 @@ class Scaling:
         scores, gaps = np.zeros((3, *shape), np.float32), np.zeros(shape, bool)
         curves = np.stack([self.knots, 2 * self.ranks - 1, ndtri(self.ranks)], axis=1)
         lines = np.column_stack([self.centre, self.spread, self.graded])
-        _scale(np.require(table, np.float64, "CW"), rows, curves, lines, scores, gaps)
+        _scale(np.require(table, np.float64, ["C", "W"]), rows, curves, lines, scores, gaps)
         return Scaled(scores[0], scores[1], scores[2], gaps)
 
 

@@ -64,8 +64,7 @@ class Transfer:
             by_weight = np.bincount(slots, slopes.log_weights[0], len(fit.listed) + 2)[:-1]
             return queries.weights @ losses, np.r_[slopes.log_bandwidths, by_weight]
 
-        weight_spread = _WEIGHT_SPREAD if self._sharing == "learned" else 0.0
-        spreads = np.repeat([_BANDWIDTH_SPREAD, weight_spread], [len(fit.bandwidths), len(fit.listed) + 1])
+        spreads = np.repeat([_BANDWIDTH_SPREAD, _WEIGHT_SPREAD], [len(fit.bandwidths), len(fit.listed) + 1])
         parameters, steps = minimise(loss, fit.parameters, spreads, _STEPS)
         return TargetFit.of(parameters, fit.listed, steps)
 
@@ -77,7 +76,7 @@ class Transfer:
             log_rest = np.log(np.exp(outlook.log_weights[rest]).sum() / max(len(rest), 1))
         fit = TargetFit.of(np.r_[outlook.log_bandwidths, outlook.log_weights[listed], log_rest], listed)
         # With no other set, the shared fit was already this one's.
-        if self._sharing == "prior" or len(data.rows_of(target)) < 2 or not len(listed):
+        if self._sharing in ("prior", "pooled") or len(data.rows_of(target)) < 2 or not len(listed):
             return fit
         return self._optimised(target, fit)
 
