@@ -15,8 +15,8 @@ from dwpz.scoring.metrics import Tally, calibration_bins
 from dwpz.store.runs import Run
 from dwpz.store.snapshots import latest_snapshot
 
-# Each metric that gets a chart, and the value of guessing, from which its bars grow.
-_CHARTED = {"auc": 0.5, "ndcg": 0.0}
+# What guessing scores, from which a chart's bars grow.
+_GUESSING = {"auc": 0.5, "soft_accuracy": 0.5, "ndcg": 0.0}
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Comparison:
     headline: str
     charts: dict[str, list[Bar]]
     verdicts: dict[str, dict[str, list[str]]]  # for each chart, the systems that the model is ahead of, and so on
+    gains: list[Bar]  # over own data only, by length of history
 
     @property
     def model(self) -> dict[str, Any]:
@@ -61,24 +62,42 @@ def _comparison(title: str, evaluation: Evaluation) -> Comparison:
     systems = {words.system_name(name, about["feedback"]): each for name, each in systems_of(evaluation).items()}
     rivals = dict(words.describe_system(name, about["feedback"]) for name in list(systems_of(evaluation))[1:])
     metrics = words.metric_names(evaluation)
-    charts = {metric: _chart(systems, metric) for metric in _CHARTED if metric in metrics}
+    charted = ("soft_accuracy", "auc") if about["protocol"] == "paper" else ("auc", "ndcg")
+    charts = {metric: _chart(systems, metric) for metric in charted if metric in metrics}
     verdicts = {metric: _verdict(systems, metric) for metric in charts}
-    return Comparison(title, about, systems, rivals, metrics, headline, charts, verdicts)
+    return Comparison(title, about, systems, rivals, metrics, headline, charts, verdicts, _gains(evaluation, headline))
 
 
 def _verdict(systems: Evaluation, metric: str) -> dict[str, list[str]]:
     standings: dict[str, list[str]] = {"ahead": [], "level": [], "behind": []}
     for name, figures in list(systems.items())[1:]:
-        standings[words.standing(figures, metric)].append(f"“{name.lower()}”")
+        if metric in figures:
+            standings[words.standing(figures, metric)].append(f"“{name.lower()}”")
     return standings
 
 
 def _chart(systems: Evaluation, metric: str) -> list[Bar]:
+    scored = {name: figures for name, figures in systems.items() if metric in figures}
     return bars(
-        list(systems),
-        [figures[metric] for figures in systems.values()],
+        list(scored),
+        [figures[metric] for figures in scored.values()],
         "{:.3f}",
-        base=_CHARTED[metric],
-        intervals=[figures["intervals"][metric] for figures in systems.values() if metric in figures["intervals"]],
+        base=_GUESSING[metric],
+        intervals=[figures["intervals"].get(metric) for figures in scored.values()],
         first_stands_out=True,
+    )
+
+
+def _gains(evaluation: Evaluation, metric: str) -> list[Bar]:
+    """Empty for a grouped table, whose page names the sets that gain."""
+    feedback = evaluation["about"]["feedback"]
+    if "own" not in evaluation or feedback == "classes":
+        return []
+    both = zip(evaluation["learned"]["by_history"], evaluation["own"]["by_history"], strict=True)
+    bands = [(learned, own) for learned, own in both if metric in learned]
+    return bars(
+        [f"{own['history']} {feedback}" for _, own in bands],
+        [learned[metric] - own[metric] for learned, own in bands],
+        "{:+.3f}",
+        intervals=[own["learned_minus_this"].get(metric) for _, own in bands],
     )

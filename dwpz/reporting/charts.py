@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -29,11 +30,11 @@ def bars(
     style: str,
     *,
     base: float = 0,
-    intervals: Sequence[Sequence[float]] = (),
+    intervals: Sequence[Sequence[float] | None] = (),
     first_stands_out: bool = False,
 ) -> list[Bar]:
     """Bars that grow from `base`, labelled by `style.format(value)`."""
-    ends = [base, *values, *(end for interval in intervals for end in interval)]
+    ends = [base, *values, *(end for interval in intervals for end in interval or ())]
     least, extent = min(ends), (max(ends) - min(ends)) or 1
 
     def span(one: float, other: float) -> Span:
@@ -44,10 +45,10 @@ def bars(
             label,
             style.format(value),
             span(base, value),
-            span(*intervals[place]) if intervals else None,
+            span(*interval) if interval else None,
             muted=first_stands_out and place > 0,
         )
-        for place, (label, value) in enumerate(zip(labels, values, strict=True))
+        for place, (label, value, interval) in enumerate(zip_longest(labels, values, intervals))
     ]
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from dwpz.errors import InputError
 from dwpz.model.draws import draw
-from dwpz.model.results import Explanation
+from dwpz.model.inputs import People
+from dwpz.model.results import Fits
 from dwpz.reporting.sample import Sample
 from dwpz.reporting.titles import titles_of
 from dwpz.serving.people import find_user
@@ -52,14 +53,21 @@ def _example(run: Run, user: int) -> Example:
     history, items = person.histories, lists.scores.columns[:SHOWN]
     best = np.argsort(-history.values, kind="stable")[:SHOWN]
     suggestions = [
-        _suggestion(run, title, float(p_like), run.model.explain(person, fits, int(item)))
-        for title, item, p_like in zip(titles_of(run.ids, items), items, lists.p_like[:SHOWN], strict=True)
+        _suggestion(run, person, fits, int(item), float(p_like))
+        for item, p_like in zip(items, lists.p_like[:SHOWN], strict=True)
     ]
     rated = list(zip(titles_of(run.ids, history.columns[best]), history.values[best].tolist(), strict=True))
     return Example(run.ids.users[user], len(history.columns), rated, suggestions)
 
 
-def _suggestion(run: Run, title: str, p_like: float, why: Explanation) -> Suggestion:
-    most = np.argsort(-why.own, kind="stable")[:2]
-    because = titles_of(run.ids, why.own_items[most[why.own[most] > 0]])
-    return Suggestion(title, None if np.isnan(p_like) else p_like, because, float(why.others.sum() + why.rest))
+def _suggestion(run: Run, person: People, fits: Fits, item: int, p_like: float) -> Suggestion:
+    [title], own_items = titles_of(run.ids, np.array([item])), person.histories.columns
+    if run.plan.feedback == "clicks":  # no probability to part, so the likest items stand as reasons
+        return Suggestion(title, None, _strongest(run, own_items, run.model.similar(item)[own_items]), 0)
+    why = run.model.explain(person, fits, item)
+    return Suggestion(title, p_like, _strongest(run, why.own_items, why.own), float(why.others.sum() + why.rest))
+
+
+def _strongest(run: Run, items: np.ndarray, parts: np.ndarray) -> list[str]:
+    most = np.argsort(-parts, kind="stable")[:2]
+    return titles_of(run.ids, items[most[parts[most] > 0]])

@@ -49,6 +49,8 @@ def history_chart(run: Run, sample: Sample) -> list[Bar]:
 
 def features_chart(run: Run) -> list[Bar]:
     """A narrow kernel makes a feature count, so each gets its share of the inverse bandwidths."""
+    if run.plan.feedback == "clicks":  # bandwidths are learned from likes and dislikes
+        return []
     sharpness = 1 / np.maximum(run.summary.bandwidths, 1e-9)
     most = np.argsort(-sharpness, kind="stable")[:MOST_BARS]
     return bars([run.summary.feature_names[each] for each in most], sharpness[most] / sharpness.sum(), "{:.0%}")

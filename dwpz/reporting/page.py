@@ -22,7 +22,6 @@ def render(run: Run, users: Sequence[str], examples: int) -> str:
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
-        lstrip_blocks=True,
     )
     templates.filters |= {"short": _short, "listed": _listed, "number": "{:,}".format, "percent": _percent}
     return templates.get_template("page.html").render(_sections(run, users, examples))

@@ -35,6 +35,8 @@ class Line:
 
 def gains(run: Run, sample: Sample) -> list[Bar]:
     """In points of soft accuracy: by length of history, or for the sets of a grouped table that gain most."""
+    if run.plan.feedback == "clicks":  # which have no right answer
+        return []
     fitted = (sample.fits.flags == 0) & _is_target(run, sample.users)
     users, points = sample.users[fitted], 100 * sample.fits.gain[fitted].astype(np.float64)
     if run.plan.feedback == "classes":
