@@ -5,9 +5,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from dwpz.model.engine.lanes import LANES, call_llvm, lanes
+from dwpz.model.engine.lanes import LANES, call_llvm, intrinsic, lanes
 
 # Anything smaller gives exactly 0, which keeps later products clear of slow subnormal numbers.
 LOWEST_EXPONENT = -60.0

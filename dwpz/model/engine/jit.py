@@ -28,7 +28,8 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False)
     if function is None:
         return partial(kernel, reorder=reorder)
     fastmath = {"reassoc", "contract", "nsz"} if reorder else False
-    compiled: Any = numba.njit(nogil=True, fastmath=fastmath, error_model="numpy", no_cfunc_wrapper=True)(function)
+    options: dict[str, Any] = {"nogil": True, "fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(**options)(function)
     with suppress(RuntimeError):  # no folder is writable, so every process compiles for itself
         compiled._cache = _Cache(function)
     return compiled

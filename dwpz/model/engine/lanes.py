@@ -9,13 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 32  # two AVX-512 registers, or four of AVX2: enough independent work to hide an addition's latency
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
+intrinsic: Any = extending.intrinsic  # Numba's hints count the typing context as an argument, which callers omit
 
 
 class _Lanes(types.Type):

@@ -57,7 +57,7 @@ def optimise(classifiers: Classifiers, classified: People, fits: Fits, start: St
     able = np.flatnonzero(fits.flags == 0)
     lists = classifiers.sources(classified.take(able)) if sharing == "learned" else [NOBODY] * len(able)
     lengths, sources, weights = np.zeros(len(classified), np.int64), [NOBODY], [np.zeros(0)]
-    for person, listed in zip(able, lists, strict=True):
+    for person, listed in zip(able.tolist(), lists, strict=True):
         target = classifiers.target(classified, person, listed)
         engine, prior = classifiers.parzen(target), prior_for(start, len(listed), classifiers.listed_share, sharing)
         parameters, fits.steps[person] = engine.fit(prior, Loss.SOFT_ACCURACY, max_steps, TOLERANCE)

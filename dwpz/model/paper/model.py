@@ -80,7 +80,7 @@ class Paper:
 
     def predict(self, people: People, fits: Fits, asked: Rows) -> np.ndarray:
         classified, p_like = self._classifiers.classified(people), np.empty(len(asked.columns), np.float32)
-        for person in np.flatnonzero(asked.lengths):
+        for person in np.flatnonzero(asked.lengths).tolist():
             span = asked.span(person)
             p_like[span] = self._p_like(*self._fitted(classified, fits, person), asked.columns[span])
         return p_like

@@ -15,7 +15,7 @@ _ITEMS_PER_PERSON = 64
 def thinned(rows: Rows, most: int, priority: np.ndarray) -> Rows:
     """At most `most` entries of each row: those whose columns have the lowest `priority`."""
     kept = np.ones(len(rows.columns), bool)
-    for row in np.flatnonzero(rows.lengths > most):
+    for row in np.flatnonzero(rows.lengths > most).tolist():
         span = rows.span(row)
         kept[span.start + np.argsort(priority[rows.columns[span]], kind="stable")[most:]] = False
     return rows.keep(kept)
