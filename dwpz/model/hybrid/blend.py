@@ -1,5 +1,6 @@
 """Turns the start and the Parzen sums into a calibrated probability of a like."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,12 @@ from dwpz.model.hybrid.profiles import Profiles
 from dwpz.model.rows import Rows
 
 # Rows of the signals. The logit of a like is their sum, each times a gate.
-CONSTANT, FORETOLD, RATED, OWN_FACTORS, OWN_NEAR, OWN_BROAD, CROWD = range(7)
+CONSTANT, FORETOLD, RATED, OWN_FACTORS, OWN_NEAR, OWN_BROAD, CROWD, OWN_SHIFT = range(8)
+_SIGNALS, _INPUTS = 8, 12
 SLOPE = 1.7  # of the logit by the label, in units of noise, if noise were Gaussian
 BROAD_PULL = 3.0
 HIDDEN = 8
-FREEDOM = 0.3
+FREEDOM = 0.25
 STEPS = 50
 
 
@@ -27,7 +29,7 @@ class Reading:
     sums: np.ndarray  # (pairs, SUMS)
     own_pull: np.ndarray  # (pairs,)
     context: np.ndarray  # (inputs, pairs) float32: how much evidence there is, and of what kind
-    signals: np.ndarray  # (7, pairs) float32: what it says
+    signals: np.ndarray  # (signals, pairs) float32: what it says
 
 
 def read(parzen: Parzen, profiles: Profiles, shared: Shared, asked: Rows, sums: np.ndarray, like_at: float) -> Reading:
@@ -49,6 +51,7 @@ def read(parzen: Parzen, profiles: Profiles, shared: Shared, asked: Rows, sums: 
         column[at.OWN_SUM] / (column[at.OWN_MASS] + own_pull),
         column[at.BROAD_SUM] / (column[at.BROAD_MASS] + BROAD_PULL),
         column[at.CROWD_SUM] / (crowd_mass + at.CROWD_PULL),
+        column[at.OWN_SHIFT] / (column[at.OWN_MASS] + own_pull),
     ]
 
     likes = row_sums(histories, histories.values >= np.float32(like_at))
@@ -59,6 +62,8 @@ def read(parzen: Parzen, profiles: Profiles, shared: Shared, asked: Rows, sums: 
             np.log((likes + 1) / (lengths - likes + 1)),
             row_sums(histories, profiles.labels.values) / (lengths + 2),
             np.log(scatter / (profiles.residuals.lengths + 3)),
+            row_sums(histories, start.popularity[histories.columns] - start.usual_popularity) / (lengths + 2),
+            row_sums(histories, profiler.quality[histories.columns]) / (lengths + 2),
         ],
         np.float32,
     )
@@ -74,24 +79,23 @@ def read(parzen: Parzen, profiles: Profiles, shared: Shared, asked: Rows, sums: 
     return Reading(sums, own_pull, np.array(context, np.float32), np.array(signals, np.float32))
 
 
-def train_blend(reading: Reading, asked: Rows, like_at: float, shared: Shared, noise: float) -> Network:
-    importance = np.minimum(1, 6 / asked.lengths[asked.owners]) ** 0.5  # people count more nearly alike than ratings do
-    outcomes = asked.values >= np.float32(like_at)
-    examples = Examples(
-        reading.context, reading.signals, np.zeros(len(outcomes), np.float32), outcomes, importance.astype(np.float32)
+def blend_examples(reading: Reading, asked: Rows, like_at: float) -> Examples:
+    importance = np.minimum(1, 6 / asked.lengths[asked.owners]) ** 0.5  # so that heavy users do not decide everything
+    liked = asked.values >= np.float32(like_at)
+    return Examples(
+        reading.context, reading.signals, np.zeros(len(liked), np.float32), liked, importance.astype(np.float32)
     )
-    gates = np.array([0, 1, 1, 1, shared.tail[at.OWN_GAIN], 0, shared.tail[at.CROWD_GAIN]])
-    return train(examples, gates * SLOPE / np.sqrt(0.5 * (noise + 1)), HIDDEN, FREEDOM, STEPS)
 
 
-def certain_blend(reading: Reading) -> Network:
+def train_blend(examples: Sequence[Examples], shared: Shared, noise: float) -> Network:
+    """With no examples it is the corrected start, read as a Gaussian."""
+    own, crowd, overrule = shared.tail[[at.OWN_GAIN, at.CROWD_GAIN, at.OVERRULE]]
+    gates = np.array([0, 1, 1, 1, own, 0, crowd, own * overrule]) * SLOPE / np.sqrt(0.5 * (noise + 1))
+    return train(examples, gates, hidden=HIDDEN, freedom=FREEDOM, steps=STEPS)
+
+
+def certain_blend() -> Network:
     """For clicks, where whatever is met is liked."""
-    inputs, second = len(reading.context), np.zeros((len(reading.signals), 1), np.float32)
+    second = np.zeros((_SIGNALS, 1), np.float32)
     second[CONSTANT] = 30
-    return Network(
-        np.zeros(inputs, np.float32), np.ones(inputs, np.float32), np.zeros((0, inputs + 1), np.float32), second
-    )
-
-
-def log_logistic(logits: np.ndarray) -> np.ndarray:
-    return np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))
+    return Network(np.zeros(1, np.float32), np.ones(1, np.float32), np.zeros((0, _INPUTS + 1), np.float32), second)

@@ -18,6 +18,7 @@ KINDS = 6
 _TOTALS = np.array([12, 8, 2, 8, 8, 38])
 _USUAL_TOP = 20  # longer lists get more candidates in proportion
 _MOST_SCALED = 16
+_FEW = 256  # when no more items than this are allowed, all are scored
 _MOST_FRESH = 1024
 
 
@@ -119,6 +120,7 @@ class Proposer:
         totals = _TOTALS * min(-(-top // _USUAL_TOP), _MOST_SCALED)
         totals[RIDGE] = totals[KIN:].sum()
         room = max(int(totals[RIDGE]), min(top + top // 2, catalogue))
+        room = max(room, len(popular)) if len(popular) <= _FEW else room
         chosen, evidence = np.full((len(met), room), -1, np.int32), np.empty((len(met), room, KINDS), np.float32)
         taken = np.zeros(catalogue, np.int32) if allowed is None else (~allowed).astype(np.int32)
         _choose(

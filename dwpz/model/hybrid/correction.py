@@ -33,10 +33,14 @@ from dwpz.model.hybrid.distances import (
 
 CROWD_PULL = 15.0
 BROAD = 0.3  # the second kernel's share of the sharpness
-REST_WEIGHT, OWN_PULL, OWN_GAIN, CROWD_GAIN = range(-4, 0)  # the last parameters; the first two are logarithms
+REST_WEIGHT, OWN_PULL, OWN_GAIN, CROWD_GAIN, OVERRULE = range(
+    -5, 0
+)  # the last parameters; the first two are logarithms
 # Columns of the sums at each query.
-OWN_SUM, OWN_MASS, BROAD_SUM, BROAD_MASS, CROWD_SUM, LISTED_MASS, REST_MASS, LISTED_COUNT, CORRECTION = range(9)
-SUMS = 9
+OWN_SUM, OWN_MASS, BROAD_SUM, BROAD_MASS, CROWD_SUM, LISTED_MASS, REST_MASS, LISTED_COUNT, CORRECTION, OWN_SHIFT = (
+    range(10)
+)
+SUMS = 10
 _TOLERANCE = 2e-3
 
 
@@ -51,7 +55,7 @@ def _evaluate(
     room: np.ndarray,
 ) -> float:
     """Write one piece's sums. Given targets, return half the squared error and write its gradient."""
-    pieces, own, distances, crowd, unlisted = table
+    pieces, own, distances, crowd, unlisted, tastes = table
     blocks, tiles = distances.shape[1], pieces[at, TILES]
     # Rows of room[0]: sources' weights, their slopes, the sharpness of each block, its slope, the kernel at each tile.
     slopes, sharpness = SOURCE_TILES, 2 * SOURCE_TILES
@@ -66,11 +70,12 @@ def _evaluate(
         store(room, 0, moments + block, spread(0.0))
     rest, pull = math.exp(parameters[REST_WEIGHT]), math.exp(parameters[OWN_PULL])
     loss = gradient[REST_WEIGHT] = gradient[OWN_PULL] = gradient[OWN_GAIN] = gradient[CROWD_GAIN] = 0.0
+    gradient[OVERRULE] = 0.0
 
     for query in range(pieces[at, QUERIES]):
         cell, row = pieces[at, FIRST_CELL] + query * tiles, pieces[at, FIRST_ROW] + query
         entry = pieces[at, FIRST_QUERY] + query
-        total = mass = broad_total = broad_mass = said = weight = heard = spread(0.0)
+        total = shifted = mass = broad_total = broad_mass = said = weight = heard = spread(0.0)
         for tile in range(tiles):
             exponent, residuals = spread(0.0), load(own, pieces[at, FIRST_TILE] + tile, 0)
             for block in range(blocks):
@@ -78,6 +83,7 @@ def _evaluate(
             near = fast_exp(exponent)
             store(room, 0, kernels + tile, near)
             total, mass = multiply_add(near, residuals, total), mass + near
+            shifted = multiply_add(near, load(own, pieces[at, FIRST_TILE] + tile, 1), shifted)
             if len(targets) == 0:
                 far = fast_exp(exponent * spread(BROAD))
                 broad_total, broad_mass = multiply_add(far, residuals, broad_total), broad_mass + far
@@ -87,14 +93,15 @@ def _evaluate(
             weight, heard = multiply_add(load(room, 0, tile), present, weight), heard + present
         own_sum, own_mass, crowd_sum, listed_mass = lane_sum(total), lane_sum(mass), lane_sum(said), lane_sum(weight)
         own_share, crowd_share = 1.0 / (own_mass + pull), 1.0 / (listed_mass + rest * unlisted[row] + CROWD_PULL)
-        own_mean, crowd_mean = own_sum * own_share, crowd_sum * crowd_share
+        shift, overrule = lane_sum(shifted) - own_mass * tastes[row], parameters[OVERRULE]
+        own_mean, crowd_mean = (own_sum + overrule * shift) * own_share, crowd_sum * crowd_share
         correction = parameters[OWN_GAIN] * own_mean + parameters[CROWD_GAIN] * crowd_mean
         if len(targets) == 0:
             sums[entry, OWN_SUM], sums[entry, OWN_MASS] = own_sum, own_mass
             sums[entry, BROAD_SUM], sums[entry, BROAD_MASS] = lane_sum(broad_total), lane_sum(broad_mass)
             sums[entry, CROWD_SUM], sums[entry, LISTED_MASS] = crowd_sum, listed_mass
             sums[entry, REST_MASS], sums[entry, LISTED_COUNT] = rest * unlisted[row], lane_sum(heard)
-            sums[entry, CORRECTION] = correction
+            sums[entry, CORRECTION], sums[entry, OWN_SHIFT] = correction, shift
             continue
 
         error = correction - targets[entry]
@@ -102,10 +109,12 @@ def _evaluate(
         by_own, by_crowd = error * parameters[OWN_GAIN] * own_share, error * parameters[CROWD_GAIN] * crowd_share
         gradient[OWN_GAIN] += error * own_mean
         gradient[CROWD_GAIN] += error * crowd_mean
+        gradient[OVERRULE] += by_own * shift
         gradient[OWN_PULL] -= by_own * own_mean * pull
         gradient[REST_WEIGHT] -= by_crowd * crowd_mean * rest * unlisted[row]
         for tile in range(tiles):
-            above = load(own, pieces[at, FIRST_TILE] + tile, 0) - spread(own_mean)
+            above = load(own, pieces[at, FIRST_TILE] + tile, 0) - spread(own_mean + overrule * tastes[row])
+            above = multiply_add(spread(overrule), load(own, pieces[at, FIRST_TILE] + tile, 1), above)
             slope = load(room, 0, kernels + tile) * above * spread(by_own)
             for block in range(blocks):
                 moment = multiply_add(slope, load(distances, cell + tile, block), load(room, 0, moments + block))

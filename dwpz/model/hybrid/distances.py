@@ -17,10 +17,11 @@ PERSON, FIRST_QUERY, QUERIES, FIRST_POINT, POINTS, TILES, FIRST_TILE, FIRST_CELL
 
 class Table(NamedTuple):
     pieces: np.ndarray
-    own: np.ndarray  # (tiles, 1, LANES): each piece's residuals
+    own: np.ndarray  # (tiles, 2, LANES): at each own point the residual, then the start's taste term
     distances: np.ndarray  # (cells, blocks, LANES) squared; a cell is one query against one tile of own points
     crowd: np.ndarray  # (rows, 2 SOURCE_TILES, LANES): each source's residual for a query, then 1 if it has one
     unlisted: np.ndarray  # (rows,) float32: how many other users rated the query
+    tastes: np.ndarray  # (rows,) float32: the start's taste term at the query
 
 
 @kernel
@@ -28,6 +29,7 @@ def fill_dense(
     table: Table,
     items: np.ndarray,
     residuals: np.ndarray,
+    tastes: np.ndarray,
     asked: np.ndarray,
     coordinates: np.ndarray,
     ends: np.ndarray,
@@ -36,11 +38,12 @@ def fill_dense(
     room: np.ndarray,
 ) -> None:
     """Row 0 of `stretch` multiplies each block's distances from a query that nobody has rated, row 1 the others'."""
-    pieces, own, distances, _, _ = table
+    pieces, own, distances = table.pieces, table.own, table.distances
     for piece in pieces:
         first, points, cell = piece[FIRST_POINT], piece[POINTS], piece[FIRST_CELL]
         for point in range(points):
             own[piece[FIRST_TILE] + point // LANES, 0, point % LANES] = residuals[first + point]
+            own[piece[FIRST_TILE] + point // LANES, 1, point % LANES] = tastes[first + point]
             for axis in range(coordinates.shape[1]):
                 room[point // LANES, axis, point % LANES] = coordinates[np.uint32(items[first + point]), axis]
         for query in range(piece[FIRST_QUERY], piece[FIRST_QUERY] + piece[QUERIES]):
@@ -123,7 +126,7 @@ def fill_crowd(
     rows: np.ndarray,
 ) -> None:
     """A piece asks for no item twice. `rows` has one entry for each item, and is all -1 before and after."""
-    pieces, _, _, crowd, unlisted = table
+    pieces, crowd, unlisted = table.pieces, table.crowd, table.unlisted
     for piece in pieces:
         wanted = asked[piece[FIRST_QUERY] : piece[FIRST_QUERY] + piece[QUERIES]]
         for query in range(len(wanted)):

@@ -16,8 +16,8 @@ from dwpz.model.rows import Rows
 
 # Where the variances start, for labels of variance 1: the first lane is the side's own level.
 _USER_SPREAD = np.array([0.2] + [0.15] * (LANES - 1), np.float32)
-_ITEM_SPREAD = np.array([0.1] + [0.05] * (LANES - 1), np.float32)
-_CONFIDENCE = 5.0  # in the previous variance, in rows' worth
+_ITEM_SPREAD = np.array([0.15] + [0.05] * (LANES - 1), np.float32)
+_CONFIDENCE = 30.0  # in the previous variance, in rows' worth
 _STEPS = 2
 # Without the regression's own doubt the factors overfit as sweeps go on. Taken as independent, its weights overstate it.
 _DOUBT_SHARE = 0.3

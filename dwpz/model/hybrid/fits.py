@@ -57,7 +57,9 @@ def parameters_of(fits: Fits, shared: Shared) -> Parameters:
 
 def fit_people(ranker: Ranker, profiles: Profiles, shared: Shared) -> Fits:
     parzen = ranker.parzen
-    parameters, trials = expected_parameters(shared, *parzen.nearest(profiles)), parzen.trials(profiles)
+    parameters = expected_parameters(shared, *parzen.nearest(profiles))
+    asked, residuals = parzen.left_out(profiles)
+    trials = asked.with_values(residuals)
     sums = np.empty((len(trials.columns), SUMS), np.float32)
     steps = parzen.personalise(profiles, parameters, shared, sums)
     accuracy, alone = _soft_accuracies(ranker, profiles, trials, sums[:, CORRECTION])

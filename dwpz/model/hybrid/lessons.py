@@ -1,21 +1,22 @@
-"""Everything that the rehearsal teaches: the shared prior, the blend, and the chance of meeting an item."""
+"""Everything that the rehearsals teach: the shared prior, the blend, and the chance of meeting an item."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dwpz.model.auc import auc_by_row
 from dwpz.model.hybrid.algebra import column_counts
-from dwpz.model.hybrid.blend import certain_blend, log_logistic, train_blend
-from dwpz.model.hybrid.meeting import train_meeting
-from dwpz.model.hybrid.network import Network, logistic
-from dwpz.model.hybrid.parzen import Shared, expected_parameters
-from dwpz.model.hybrid.ranking import Ranker
-from dwpz.model.hybrid.rehearsal import Rehearsal
-from dwpz.model.hybrid.tuning import choose_freedom, learn_prior
-from dwpz.model.inputs import Dataset, Sharing
+from dwpz.model.hybrid.blend import blend_examples, certain_blend, train_blend
+from dwpz.model.hybrid.meeting import meeting_examples, train_meeting
+from dwpz.model.hybrid.network import Examples, Network, logistic
+from dwpz.model.hybrid.parzen import Parameters, Shared, expected_parameters
+from dwpz.model.hybrid.trial import Trial
+from dwpz.model.hybrid.tuning import TIGHT, choose_freedom, learn_prior
+from dwpz.model.inputs import Sharing
 from dwpz.model.results import Holdout
-from dwpz.model.rows import Rows
+
+_REST_LOG_WEIGHTS = {"own": -np.inf, "pooled": 0.0}
 
 
 @dataclass(frozen=True)
@@ -26,46 +27,59 @@ class Lessons:
     holdout: Holdout | None
 
 
-def _holdout(seen: Rows, asked: Rows, logits: np.ndarray, like_at: float) -> Holdout | None:
-    liked = asked.values >= np.float32(like_at)
+def _holdout(trial: Trial, examples: Examples, blend: Network) -> Holdout | None:
+    """Without the vanished items: which they are changes from night to night, and the gate compares nights."""
+    kept, seen = ~trial.vanished[trial.asked.columns], trial.seen
+    asked, logits, liked = (
+        trial.asked.keep(kept),
+        blend(examples.context, examples.signals)[kept],
+        examples.outcomes[kept],
+    )
     auc = auc_by_row(asked.starts, logits, liked)
     scored = ~np.isnan(auc)
-    if not scored.any():
+    if not scored.any() or not len(seen.values):
         return None
     averages = np.bincount(seen.columns, seen.values - seen.values.mean(), seen.width) / (column_counts(seen) + 5)
     crowd_auc = auc_by_row(asked.starts, averages[asked.columns], liked)
     return Holdout(auc[scored].astype(np.float32), logistic(logits), liked, crowd_auc[scored].astype(np.float32))
 
 
-def learn_lessons(ranker: Ranker, data: Dataset, seen: Dataset, rehearsal: Rehearsal, sharing: Sharing) -> Lessons:
-    """`ranker` was built from `seen`: the data without the rehearsal's hidden ratings."""
-    parzen, profiler, like_at = ranker.parzen, ranker.parzen.profiler, ranker.like_at
-    profiles, asked = profiler.of(seen.people(rehearsal.users)), rehearsal.asked(data)
-    labels = profiler.start.scale.standard(asked.values)
-    targets = asked.with_values(labels - profiler.expected(asked, profiles.factors.mean))
-    sources, likeness = parzen.nearest(profiles)
-
-    shared = learn_prior(parzen, profiles, sources, likeness, targets)
+def _shared(trials: Sequence[Trial], sharing: Sharing) -> Shared:
+    shared = learn_prior(trials)
     if sharing != "prior":
-        shared = choose_freedom(parzen, profiles, shared, targets)
-    if sharing in ("own", "pooled"):
-        shared = replace(
-            shared, weight_freedom=0.0, tail=np.append(0.0 if sharing == "pooled" else -np.inf, shared.tail[1:])
-        )
-    parameters = expected_parameters(shared, sources, likeness)
-    parzen.personalise(profiles, parameters, shared)
+        shared = choose_freedom(trials[0], shared)
+    if sharing in _REST_LOG_WEIGHTS:
+        shared = replace(shared, weight_freedom=0.0, tail=np.append(_REST_LOG_WEIGHTS[sharing], shared.tail[1:]))
+    return shared
 
-    reading = ranker.read(profiles, parameters, shared, asked)
-    if like_at is None:
-        blend, holdout = certain_blend(reading), None
-    else:
-        blend = train_blend(reading, asked, like_at, shared, profiler.start.factors.noise)
-        holdout = _holdout(seen.ratings, asked, blend(reading.context, reading.signals), like_at)
 
+def _parameters(trial: Trial, shared: Shared) -> Parameters:
+    parameters = expected_parameters(shared, trial.sources, trial.likeness)
+    if max(shared.bandwidth_freedom, shared.weight_freedom) > TIGHT:  # or the blend could not tell the difference
+        trial.parzen.personalise(trial.profiles, parameters, shared)
+    return parameters
+
+
+def _meetings(trial: Trial, parameters: Parameters, shared: Shared, blend: Network) -> Examples:
+    ranker, profiles = trial.ranker, trial.profiles
     found = ranker.propose(profiles, 1, None, profiles.people.histories)
-    judged, unseen = ranker.judge(profiles, parameters, shared, blend, found), rehearsal.unseen(data)
-    wanted = unseen.keep(unseen.values >= np.float32(ranker.threshold))
-    meeting = train_meeting(
-        judged.described, found.items, wanted, unseen, log_logistic(judged.logits), rehearsal.vanished
+    judged = ranker.judge(profiles, parameters, shared, blend, found)
+    return meeting_examples(
+        *judged.described, found.items, judged.logits, trial.unseen, ranker.threshold, trial.vanished
     )
+
+
+def learn_lessons(trials: Sequence[Trial], sharing: Sharing) -> Lessons:
+    shared, like_at = _shared(trials, sharing), trials[0].ranker.like_at
+    fitted = [(trial, _parameters(trial, shared)) for trial in trials]
+    if like_at is None:
+        blend, holdout = certain_blend(), None
+    else:
+        examples = [
+            blend_examples(trial.ranker.read(trial.profiles, parameters, shared, trial.asked), trial.asked, like_at)
+            for trial, parameters in fitted
+        ]
+        blend = train_blend(examples, shared, trials[0].parzen.profiler.start.factors.noise)
+        holdout = _holdout(trials[0], examples[0], blend)
+    meeting = train_meeting([_meetings(trial, parameters, shared, blend) for trial, parameters in fitted])
     return Lessons(shared, blend, meeting, holdout)

@@ -35,7 +35,7 @@ class Hybrid:
 
     @staticmethod
     def steps(data: Dataset, settings: Settings, incremental: bool) -> Sequence[Step]:
-        return plan_steps(incremental)
+        return plan_steps(data, incremental)
 
     @staticmethod
     def cost(ratings: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 The output stays a sum with one term for each signal, which is what lets a prediction be explained exactly.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,10 @@ def minimised(objective: Callable[[np.ndarray], tuple[float, np.ndarray]], size:
 
 def logistic(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+
+def log_logistic(logits: np.ndarray) -> np.ndarray:
+    return np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))
 
 
 @dataclass(frozen=True)
@@ -47,15 +51,19 @@ class Network:
         return inputs
 
     def gates(self, context: np.ndarray) -> np.ndarray:
-        """(signals, examples)"""
-        return self.second[:, :-1] @ np.tanh(self.first @ self.inputs(context)) + self.second[:, -1:]
+        """(signals, examples). In float32 a product's last bit would depend on which examples share the call."""
+        units = np.tanh((self.first.astype(np.float64) @ self.inputs(context)).astype(np.float32))
+        return (self.second[:, :-1].astype(np.float64) @ units).astype(np.float32) + self.second[:, -1:]
 
     def __call__(self, context: np.ndarray, signals: np.ndarray) -> np.ndarray:
-        return np.einsum("ij,ij->j", self.gates(context), signals)
+        return sum(self.gates(context) * signals, np.zeros(signals.shape[1], np.float32))
 
 
-def train(examples: Examples, gates: np.ndarray, hidden: int, freedom: float, steps: int) -> Network:
+def train(parts: Sequence[Examples], gates: np.ndarray, hidden: int, freedom: float, steps: int) -> Network:
     """Minimise the log loss under a Gaussian prior, about constant `gates`: they are what no examples give."""
+    examples = Examples(
+        *(np.concatenate(same, axis=-1) for same in zip(*(vars(part).values() for part in parts), strict=True))
+    )
     context, signals, importance = examples.context, examples.signals, examples.importance
     centre = context.sum(axis=1) / max(context.shape[1], 1)
     deviation = np.sqrt(((context - centre[:, None]) ** 2).sum(axis=1) / max(context.shape[1], 1)) + np.float32(1e-3)
@@ -79,7 +87,7 @@ def train(examples: Examples, gates: np.ndarray, hidden: int, freedom: float, st
         now = network(position)
         np.tanh(now.first @ inputs, out=units[:-1])
         margins = signs * (np.einsum("ij,ij->j", now.second @ units, signals) + examples.offsets)
-        losses = np.maximum(-margins, 0) + np.log1p(np.exp(-np.abs(margins)))
+        losses = -log_logistic(margins)
         by_gate = signals * (-signs * importance * logistic(-margins))
         by_unit = now.second[:, :-1].T @ by_gate
         by_unit *= 1 - units[:-1] ** 2

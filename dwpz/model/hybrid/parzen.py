@@ -1,12 +1,13 @@
 """Each person's Parzen correction: its shared prior, its fit, and its sums at any items."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from dwpz.model.hybrid.correction import OWN_PULL, REST_WEIGHT, SUMS, personalise, write_sums
 from dwpz.model.hybrid.crowd import Crowd
-from dwpz.model.hybrid.distances import SOURCES
+from dwpz.model.hybrid.distances import SOURCES, Table
 from dwpz.model.hybrid.profiles import Profiler, Profiles
 from dwpz.model.hybrid.sampling import at_most
 from dwpz.model.hybrid.space import Space
@@ -22,7 +23,7 @@ class Shared:
 
     log_sharpness: np.ndarray  # (blocks,) float64
     weighting: np.ndarray  # (3,) a listed source's log weight: a constant, then slopes by each likeness
-    tail: np.ndarray  # (4,) the last parameters of correction.py
+    tail: np.ndarray  # (5,) the last parameters of correction.py
     cold_stretch: np.ndarray  # (blocks,) the sharpness at an item that nobody has rated, relative to the usual
     cold_pull: float  # the own pull there
     bandwidth_freedom: float  # the prior's deviation for each log sharpness
@@ -70,32 +71,36 @@ class Parzen:
             return self.crowd.nearest(profiles)
         return Rows.empty(len(profiles), len(self.crowd.residuals)), np.zeros((0, 2), np.float32)
 
-    def trials(self, profiles: Profiles) -> Rows:
-        """The ratings that are left out in turn, with their residuals as targets."""
+    def left_out(self, profiles: Profiles) -> tuple[Rows, np.ndarray]:
+        """The ratings to leave out in turn, with the start's taste term without each; and its residual without each."""
         own = profiles.residuals
-        own = own.keep(at_most(own, _MOST_LEFT_OUT, profiles.people.keys, self.profiler.item_keys))
-        return own.with_values(self.profiler.left_out(profiles, own))
+        tried = at_most(own, _MOST_LEFT_OUT, profiles.people.keys, self.profiler.item_keys)
+        own = own.keep(tried)
+        residuals = self.profiler.left_out(profiles, own)
+        return own.with_values(profiles.tastes[tried] + own.values - residuals), residuals
 
     def personalise(
         self, profiles: Profiles, parameters: Parameters, shared: Shared, sums: np.ndarray | None = None
     ) -> np.ndarray:
-        """Optimise in place by leave-one-out; returns the steps taken. `sums` gets the result at each of `trials`."""
+        """Optimise in place by leave-one-out; returns the steps taken. `sums` gets the result at each of `left_out`."""
         freedom = np.zeros(parameters.vectors.shape[1])
-        freedom[: parameters.blocks], freedom[parameters.blocks : OWN_PULL] = (
-            shared.bandwidth_freedom,
-            shared.weight_freedom,
-        )
-        trials, steps = self.trials(profiles), np.zeros(len(profiles), np.int32)
-        for table in self.tabulator.tables(profiles.residuals, parameters.sources, trials, shared.cold_stretch):
+        freedom[: parameters.blocks] = shared.bandwidth_freedom
+        freedom[parameters.blocks : OWN_PULL] = shared.weight_freedom
+        (asked, targets), steps = self.left_out(profiles), np.zeros(len(profiles), np.int32)
+        for table in self.tabulator.tables(profiles, parameters.sources, asked, shared.cold_stretch):
             if freedom.any():
-                personalise(table, parameters.vectors, trials.values, freedom, self.profiler.start.factors.noise, steps)
+                personalise(table, parameters.vectors, targets, freedom, self.profiler.start.factors.noise, steps)
             if sums is not None:
                 write_sums(table, parameters.vectors, sums)
         return steps
 
+    def tables(self, profiles: Profiles, parameters: Parameters, shared: Shared, asked: Rows) -> Iterator[Table]:
+        asked = self.profiler.tastes(asked, profiles.factors)
+        return self.tabulator.tables(profiles, parameters.sources, asked, shared.cold_stretch)
+
     def sums(self, profiles: Profiles, parameters: Parameters, shared: Shared, asked: Rows) -> np.ndarray:
         """(entries, SUMS). No row of `asked` holds an item twice."""
         sums = np.empty((len(asked.columns), SUMS), np.float32)
-        for table in self.tabulator.tables(profiles.residuals, parameters.sources, asked, shared.cold_stretch):
+        for table in self.tables(profiles, parameters, shared, asked):
             write_sums(table, parameters.vectors, sums)
         return sums

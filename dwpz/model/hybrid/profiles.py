@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dwpz.model.engine.lanes import LANES
 from dwpz.model.hybrid.algebra import dots, times, unit
 from dwpz.model.hybrid.factors import Belief, fitted, posterior
 from dwpz.model.hybrid.sampling import at_most
@@ -23,6 +24,7 @@ class Profiles:
     audience: np.ndarray  # (people, LANES) of unit length, in the space of items' audiences
     residuals: Rows  # labels less the start, for at most MOST_POINTS ratings each
     sampled: np.ndarray  # (ratings,) bool: which those are
+    tastes: np.ndarray  # like residuals.values: the start's taste term
 
     def __len__(self) -> int:
         return len(self.people)
@@ -43,7 +45,13 @@ class Profiler:
         residuals = labels.with_values(labels.values - self.expected(labels, factors.mean))
         sampled = at_most(histories, MOST_POINTS, people.keys, self.item_keys)
         audience = unit(times(meetings(histories, start.counts), start.directions))
-        return Profiles(people, labels, prior, factors, audience, residuals.keep(sampled), sampled)
+        residuals = residuals.keep(sampled)
+        tastes = self.tastes(residuals, factors).values
+        return Profiles(people, labels, prior, factors, audience, residuals, sampled, tastes)
+
+    def tastes(self, pairs: Rows, factors: Belief) -> Rows:
+        """The part of the start that is neither the person's level nor the item's."""
+        return pairs.with_values(dots(pairs, factors.mean * (np.arange(LANES) > 0), self.partner.mean))
 
     def expected(self, pairs: Rows, factors: np.ndarray) -> np.ndarray:
         return fitted(pairs, factors, self.partner.mean, self.quality)

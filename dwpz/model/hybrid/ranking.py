@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwpz.model.hybrid.blend import Reading, log_logistic, read
+from dwpz.model.hybrid.blend import Reading, read
 from dwpz.model.hybrid.candidates import AGAIN, Candidates, Proposer
 from dwpz.model.hybrid.links import Links, strengths
 from dwpz.model.hybrid.meeting import describe
-from dwpz.model.hybrid.network import Network, logistic
+from dwpz.model.hybrid.network import Network, log_logistic, logistic
 from dwpz.model.hybrid.parzen import Parameters, Parzen, Shared
 from dwpz.model.hybrid.profiles import Profiles
 from dwpz.model.results import Lists

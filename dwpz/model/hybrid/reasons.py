@@ -4,11 +4,12 @@ import numpy as np
 
 from dwpz.model.hybrid import blend as signal
 from dwpz.model.hybrid import correction as at
-from dwpz.model.hybrid.distances import SOURCE_TILES
+from dwpz.model.hybrid.blend import Reading
+from dwpz.model.hybrid.distances import Table
 from dwpz.model.hybrid.factors import posterior
 from dwpz.model.hybrid.lessons import Lessons
 from dwpz.model.hybrid.network import logistic
-from dwpz.model.hybrid.parzen import Parameters
+from dwpz.model.hybrid.parzen import Parameters, Parzen
 from dwpz.model.hybrid.profiles import Profiler, Profiles
 from dwpz.model.hybrid.ranking import Ranker
 from dwpz.model.results import Explanation
@@ -25,42 +26,69 @@ def _through_factors(profiler: Profiler, profile: Profiles, item: int) -> np.nda
     return partner.mean[labels.columns] @ response.mean[0] * surprises.astype(np.float64) / factors.noise
 
 
+def _through_kernels(
+    profile: Profiles, table: Table, sharpness: np.ndarray, reading: Reading, gates: np.ndarray
+) -> np.ndarray:
+    """The logit that each sampled own rating adds through the Parzen sums."""
+    residuals, sums = profile.residuals.values, reading.sums[0]
+    exponents = -(sharpness @ table.distances).ravel()[: len(residuals)]
+    near = gates[signal.OWN_NEAR] * residuals + gates[signal.OWN_SHIFT] * (profile.tastes - table.tastes)
+    broad = gates[signal.OWN_BROAD] * residuals / (sums[at.BROAD_MASS] + signal.BROAD_PULL)
+    return np.exp(exponents) * near / (sums[at.OWN_MASS] + reading.own_pull[0]) + np.exp(at.BROAD * exponents) * broad
+
+
+def _through_raters(
+    parzen: Parzen, parameters: Parameters, item: int, reading: Reading, gates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The item's raters, and the logit that each adds: through its average, and more if they are a listed source."""
+    start, crowd, sums = parzen.profiler.start, parzen.crowd.residuals, reading.sums[0]
+    entries = np.flatnonzero(crowd.columns == item)
+    raters, residuals = np.searchsorted(crowd.starts, entries, side="right") - 1, crowd.values[entries]
+    weights = np.zeros(len(crowd))
+    weights[parameters.sources.columns] = np.exp(parameters.vectors[parameters.listed])
+    surprises = residuals + parzen.profiler.quality[item] - start.foretold[item, 0]
+    in_average = surprises / (len(raters) + start.factors.noise / start.factors.item_side.spread[0])
+    as_source = weights[raters] * residuals / (sums[at.LISTED_MASS] + sums[at.REST_MASS] + at.CROWD_PULL)
+    return raters, gates[signal.RATED] * in_average * bool(start.counts[item]) + gates[signal.CROWD] * as_source
+
+
+def _score_factors(
+    ranker: Ranker, lessons: Lessons, profile: Profiles, parameters: Parameters, item: int
+) -> dict[str, float]:
+    width = profile.labels.width
+    alone = ranker.propose(profile, 1, np.arange(width) == item, Rows.empty(1, width))
+    judged = ranker.judge(profile, parameters, lessons.shared, lessons.blend, alone)
+    liking = {} if ranker.like_at is None else {"chance of liking": float(logistic(judged.logits)[0])}
+    return {"chance of meeting": float(judged.meeting(lessons.meeting)[0]), **liking}
+
+
 def explain(ranker: Ranker, lessons: Lessons, profile: Profiles, parameters: Parameters, item: int) -> Explanation:
     """The blend is a sum of logits. All but the prior's are turned into probability at one common rate."""
-    parzen, shared, histories, vector = ranker.parzen, lessons.shared, profile.people.histories, parameters.vectors[0]
+    parzen, shared, histories = ranker.parzen, lessons.shared, profile.people.histories
     asked = Rows.from_lengths(np.ones(1, np.int64), np.array([item]), np.zeros(1), histories.width)
     reading = ranker.read(profile, parameters, shared, asked)
-    gates, sums = lessons.blend.gates(reading.context)[:, 0].astype(np.float64), reading.sums[0]
-    terms = gates * reading.signals[:, 0]
+    gates = lessons.blend.gates(reading.context)[:, 0].astype(np.float64)
+    logits = gates * reading.signals[:, 0]
 
-    (table,) = parzen.tabulator.tables(profile.residuals, parameters.sources, asked, shared.cold_stretch)
-    residuals, sources = profile.residuals.values, parameters.sources.columns
-    exponents = -(np.exp(vector[: parameters.blocks]) @ table.distances).ravel()[: len(residuals)]
-    near = gates[signal.OWN_NEAR] * np.exp(exponents) / (sums[at.OWN_MASS] + reading.own_pull[0])
-    broad = gates[signal.OWN_BROAD] * np.exp(at.BROAD * exponents) / (sums[at.BROAD_MASS] + signal.BROAD_PULL)
+    (table,) = parzen.tables(profile, parameters, shared, asked)
+    sharpness = np.exp(parameters.vectors[0, : parameters.blocks])
     own = gates[signal.OWN_FACTORS] * _through_factors(parzen.profiler, profile, item)
-    own[profile.sampled] += (near + broad) * residuals
-    crowd_mass = float(sums[at.LISTED_MASS] + sums[at.REST_MASS])
-    said = np.exp(parameters.vectors[parameters.listed]) * table.crowd[0, :SOURCE_TILES].ravel()[: len(sources)]
-    others = gates[signal.CROWD] * said / (crowd_mass + at.CROWD_PULL)
+    own[profile.sampled] += _through_kernels(profile, table, sharpness, reading, gates)
+    raters, others = _through_raters(parzen, parameters, item, reading, gates)
+    raters, others = (part[raters != profile.people.users[0]] for part in (raters, others))
+    rest = logits[signal.RATED] + logits[signal.CROWD] - others.sum()
 
-    everything = np.zeros(histories.width, bool)
-    everything[item] = True
-    judged = ranker.judge(
-        profile,
-        parameters,
-        shared,
-        lessons.blend,
-        ranker.propose(profile, 1, everything, Rows.empty(1, histories.width)),
+    on_the_way = logistic(np.linspace(logits[signal.CONSTANT] + logits[signal.FORETOLD], logits.sum(), 201))
+    rate = float(np.trapezoid(on_the_way * (1 - on_the_way), dx=1 / 200))
+    p_like = float(logistic(lessons.blend(reading.context, reading.signals))[0])
+    return Explanation(
+        prior=p_like - rate * (own.sum() + others.sum() + rest),
+        own_items=histories.columns,
+        own=rate * own,
+        sources=raters,
+        others=rate * others,
+        rest=rate * rest,
+        own_evidence=float(reading.sums[0, at.BROAD_MASS]),
+        others_evidence=float(len(raters)),
+        score_factors=_score_factors(ranker, lessons, profile, parameters, item),
     )
-    p_like, before = float(logistic(judged.logits)[0]), terms[signal.CONSTANT] + terms[signal.FORETOLD]
-    rate = float(
-        logistic(np.linspace(before, terms.sum(), 101)) @ logistic(-np.linspace(before, terms.sum(), 101)) / 101
-    )
-    own, others, rest = rate * own, rate * others, rate * float(terms[signal.RATED])
-    factors = {"chance of meeting": float(judged.meeting(lessons.meeting)[0])}
-    if ranker.like_at is not None:
-        factors["chance of liking"] = p_like
-    prior = p_like - own.sum() - others.sum() - rest
-    raters = float(parzen.profiler.start.counts[item])
-    return Explanation(prior, histories.columns, own, sources, others, rest, float(sums[at.OWN_MASS]), raters, factors)

@@ -10,8 +10,8 @@ from dwpz.model.rows import Rows
 
 # Before any evidence, a block is expected to explain this share of an output's variance, with this many weights' worth
 # of confidence.
-_EXPECTED_SHARE = 0.3
-_CONFIDENCE = 2.0
+_EXPECTED_SHARE = 1.0
+_CONFIDENCE = 10.0
 _BOLDNESS = 1.5  # any step under twice the safe one still descends
 
 

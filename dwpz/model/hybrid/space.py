@@ -9,6 +9,8 @@ from dwpz.model.hybrid.start import Start
 from dwpz.model.inputs import Content
 from dwpz.model.rows import Rows
 
+FROM_RATINGS = 4  # so many blocks come before those of content
+
 
 @dataclass(frozen=True)
 class Space:

@@ -14,7 +14,7 @@ from dwpz.model.hybrid.scale import Scale
 from dwpz.model.rows import Rows
 
 _SWEEPS = 8
-_REFRESHING_SWEEPS = 2
+_REFRESHING_SWEEPS = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class Start:
     audience: np.ndarray  # (items, LANES) float32 of unit length
     popularity: np.ndarray  # (items,) float32: log(1 + count), or what content foretells for an item with none
     foretold: np.ndarray  # (items, LANES) float32: the factors that content alone foretells
+
+    @property
+    def usual_popularity(self) -> np.float32:
+        """Of the item in a typical rating."""
+        return np.float32(self.counts @ self.popularity / max(self.counts.sum(), 1))
 
 
 def _normalised(rows: Rows) -> Rows:

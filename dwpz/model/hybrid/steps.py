@@ -12,10 +12,11 @@ from dwpz.model.hybrid.links import Links, build_links
 from dwpz.model.hybrid.parzen import Parzen
 from dwpz.model.hybrid.profiles import Profiler
 from dwpz.model.hybrid.ranking import Ranker
-from dwpz.model.hybrid.rehearsal import Rehearsal, plan_rehearsal
+from dwpz.model.hybrid.rehearsal import Rehearsal, folds, plan_rehearsal
 from dwpz.model.hybrid.sharing import restricted
 from dwpz.model.hybrid.space import build_space
 from dwpz.model.hybrid.start import Start, build_start, carried_over
+from dwpz.model.hybrid.trial import Trial
 from dwpz.model.inputs import Dataset
 
 
@@ -29,8 +30,8 @@ def assemble(context: Context, start: Start, crowd: Crowd) -> Parzen:
     return Parzen(profiler, space, crowd, listing=context.settings.sharing in ("learned", "prior"))
 
 
-def _seen(context: Context) -> Dataset:
-    return context.shared("rehearsal").seen(context.data)
+def _seen(fold: int, context: Context) -> Dataset:
+    return context.shared(f"rehearsal-{fold}").seen(context.data)
 
 
 def _catalogue(context: Context) -> Catalogue:
@@ -46,7 +47,7 @@ def _start_from(context: Context, data: Dataset, known: Start | None) -> Start:
 def _start(context: Context) -> Start:
     parent = context.parent
     known = (
-        carried_over(parent.shared("start"), parent.users, parent.items) if parent else context.shared("trial-start")
+        carried_over(parent.shared("start"), parent.users, parent.items) if parent else context.shared("trial-start-0")
     )
     return _start_from(context, context.data, known)
 
@@ -57,34 +58,49 @@ def _links_from(context: Context, data: Dataset) -> Links:
     return build_links(data, context.settings.like_at)
 
 
+def _crowd(context: Context) -> Crowd:
+    return build_crowd(context.data, _profiler(context, context.shared("start")))
+
+
+def _trial(fold: int, context: Context) -> Trial:
+    seen, start, links = (
+        _seen(fold, context),
+        context.shared(f"trial-start-{fold}"),
+        context.shared(f"trial-links-{fold}"),
+    )
+    parzen = assemble(context, start, build_crowd(seen, _profiler(context, start)))
+    ranker = Ranker(parzen, links, context.shared("catalogue").kin, context.settings.like_at)
+    return Trial(ranker, context.data, seen, context.shared(f"rehearsal-{fold}"))
+
+
 def _lessons(context: Context) -> Lessons:
     if context.parent:
         return context.parent.shared("lessons")
-    seen, start = _seen(context), context.shared("trial-start")
-    parzen = assemble(context, start, build_crowd(seen, _profiler(context, start)))
-    ranker = Ranker(parzen, context.shared("trial-links"), context.shared("catalogue").kin, context.settings.like_at)
-    return learn_lessons(ranker, context.data, seen, context.shared("rehearsal"), context.settings.sharing)
+    return learn_lessons([_trial(fold, context) for fold in range(folds(context.data))], context.settings.sharing)
 
 
-def plan_steps(incremental: bool) -> list[Step]:
-    """The longest chain comes first."""
-    rehearsing = [
-        Step("rehearsal", lambda context: plan_rehearsal(context.data, context.settings.seed), Rehearsal),
+def _rehearsing(fold: int) -> list[Step]:
+    plan = f"rehearsal-{fold}"
+    return [
+        Step(plan, lambda context: plan_rehearsal(context.data, context.settings.seed, fold), Rehearsal),
         Step(
-            "trial-start", lambda context: _start_from(context, _seen(context), None), Start, ("catalogue", "rehearsal")
+            f"trial-start-{fold}",
+            lambda context: _start_from(context, _seen(fold, context), None),
+            Start,
+            ("catalogue", plan),
         ),
-        Step("trial-links", lambda context: _links_from(context, _seen(context)), Links, ("rehearsal",)),
+        Step(f"trial-links-{fold}", lambda context: _links_from(context, _seen(fold, context)), Links, (plan,)),
     ]
+
+
+def plan_steps(data: Dataset, incremental: bool) -> list[Step]:
+    """The longest chain comes first."""
+    rehearsing = [] if incremental else [step for fold in range(folds(data)) for step in _rehearsing(fold)]
     return [
         Step("catalogue", _catalogue, Catalogue),
-        *(() if incremental else rehearsing),
-        Step("lessons", _lessons, Lessons, () if incremental else ("trial-start", "trial-links")),
-        Step("start", _start, Start, ("catalogue",) if incremental else ("trial-start",)),
-        Step(
-            "crowd",
-            lambda context: build_crowd(context.data, _profiler(context, context.shared("start"))),
-            Crowd,
-            ("start",),
-        ),
+        *rehearsing,
+        Step("lessons", _lessons, Lessons, tuple(step.name for step in rehearsing)),
+        Step("start", _start, Start, ("catalogue",) if incremental else ("trial-start-0",)),
+        Step("crowd", _crowd, Crowd, ("start",)),
         Step("links", lambda context: _links_from(context, context.data), Links),
     ]

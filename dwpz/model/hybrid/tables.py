@@ -10,6 +10,7 @@ from dwpz.model.engine.lanes import LANES
 from dwpz.model.engine.tiles import blank
 from dwpz.model.hybrid.algebra import row_sums
 from dwpz.model.hybrid.distances import SOURCE_TILES, Table, fill_crowd, fill_dense, fill_terms
+from dwpz.model.hybrid.profiles import Profiles
 from dwpz.model.hybrid.space import Space
 from dwpz.model.rows import Rows
 
@@ -30,9 +31,9 @@ class Tabulator:
     def table_bytes(self, points: np.ndarray, queries: np.ndarray) -> np.ndarray:
         return queries * (-(-points // LANES) * len(self.space.names) + 2 * SOURCE_TILES) * LANES * 4
 
-    def tables(self, residuals: Rows, sources: Rows, asked: Rows, cold_stretch: np.ndarray) -> Iterator[Table]:
-        """All three have a row for each person. No row of `asked` holds an item twice."""
-        space, terms = self.space, self.space.terms
+    def tables(self, profiles: Profiles, sources: Rows, asked: Rows, cold_stretch: np.ndarray) -> Iterator[Table]:
+        """All three have a row for each person. No row of `asked` holds an item twice; its values are taste terms."""
+        space, terms, residuals = self.space, self.space.terms, profiles.residuals
         parts = -(-asked.lengths // MOST_QUERIES)
         people = np.repeat(np.arange(len(asked)), parts)
         first = asked.starts[people] + MOST_QUERIES * (np.arange(len(people)) - _before(parts)[people])
@@ -51,13 +52,25 @@ class Tabulator:
             own, cells, rows = sizes.sum(axis=1)
             table = Table(
                 np.column_stack([plan[begin:end], *map(_before, sizes)]).copy(),
-                blank(own, 1),
+                blank(own, 2),
                 blank(cells, len(space.names)),
                 blank(rows, 2 * SOURCE_TILES),
                 np.empty(rows, np.float32),
+                asked.values[first[begin] :][:rows],
             )
             items, wanted, counts, crowd = residuals.columns, asked.columns, self.counts, self.crowd
-            fill_dense(table, items, residuals.values, wanted, space.coordinates, space.ends, counts, stretch, room)
+            fill_dense(
+                table,
+                items,
+                residuals.values,
+                profiles.tastes,
+                wanted,
+                space.coordinates,
+                space.ends,
+                counts,
+                stretch,
+                room,
+            )
             vectors = terms.starts, terms.columns, terms.values, space.term_blocks
             fill_terms(table, items, wanted, *vectors, counts, stretch, *index)
             others = sources.starts, sources.columns, crowd.starts, crowd.columns, crowd.values

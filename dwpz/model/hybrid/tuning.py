@@ -1,40 +1,58 @@
 """Learns the Parzen correction's shared prior, and how far people may depart from it, on hidden ratings."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from dwpz.model.hybrid.algebra import row_sums
-from dwpz.model.hybrid.correction import CORRECTION, OWN_PULL, REST_WEIGHT, errors
-from dwpz.model.hybrid.distances import PERSON
+from dwpz.model.hybrid.correction import CORRECTION, OVERRULE, OWN_GAIN, OWN_PULL, REST_WEIGHT, errors
+from dwpz.model.hybrid.distances import PERSON, Table
 from dwpz.model.hybrid.network import minimised
 from dwpz.model.hybrid.parzen import Parzen, Shared, expected_parameters
-from dwpz.model.hybrid.profiles import Profiles
-from dwpz.model.rows import Rows
+from dwpz.model.hybrid.sampling import at_most
+from dwpz.model.hybrid.space import FROM_RATINGS
+from dwpz.model.hybrid.trial import Trial
 
 _TABLE_BYTES = 40 << 20
 _MOST_QUERIES = 16  # for each person
 _STEPS = 16
-_TRIED_PEOPLE = 400
-_FREEDOMS = (0.15, 0.6, 1.8)  # the first is taken unless a looser one does clearly better
+_TRIED_RATINGS = 25_000
+TIGHT, _LOOSE = 0.15, 1.8
+_CLEARLY = 2.0  # standard errors
 
 
 def _first_guess(parzen: Parzen) -> tuple[Shared, np.ndarray]:
     """With the deviation of each number in it: of log sharpness, of the weighting, then of the tail."""
     sharpness = parzen.space.sharpness
     guess = Shared(
-        np.log(sharpness), np.array([-2.0, 2.0, 1.0]), np.array([-4.0, -1.0, 0.8, 0.5]), sharpness**0, 1.0, 0.0, 0.0
+        np.log(sharpness),
+        np.array([-2.0, 2.0, 1.0]),
+        np.array([-4.0, -1.0, 0.8, 0.5, 0.3]),
+        sharpness**0,
+        1.0,
+        0.0,
+        0.0,
     )
-    return guess, np.array([*[1.0] * len(sharpness), 1.0, 0.3, 0.3, 0.5, 1.5, 0.3, 0.3])
+    return guess, np.array([*[1.0] * len(sharpness), 1.0, 0.3, 0.3, 0.5, 1.5, 0.3, 0.3, 0.3])
 
 
-def _fit_prior(parzen: Parzen, profiles: Profiles, sources: Rows, likeness: np.ndarray, targets: Rows) -> Shared:
-    guess, deviations = _first_guess(parzen)
-    targets = targets.keep(np.arange(len(targets.columns)) - targets.starts[targets.owners] < _MOST_QUERIES)
+def _tables(trial: Trial, cold: bool) -> tuple[list[Table], np.ndarray]:
+    """With their targets: a few for each person, for as many people as there is room for."""
+    parzen, profiles, targets = trial.parzen, trial.profiles, trial.targets
+    targets = targets.keep((parzen.profiler.start.counts[targets.columns] == 0) == cold)
+    targets = targets.keep(at_most(targets, _MOST_QUERIES, profiles.people.keys, parzen.profiler.item_keys))
     affordable = np.cumsum(parzen.tabulator.table_bytes(profiles.residuals.lengths, targets.lengths)) < _TABLE_BYTES
     targets = targets.keep(affordable[targets.owners])
-    tables = list(parzen.tabulator.tables(profiles.residuals, sources, targets, guess.cold_stretch))
-    blocks, precision = len(guess.log_sharpness), 1 / parzen.profiler.start.factors.noise
+    asked, level = parzen.profiler.tastes(targets, profiles.factors), np.ones(len(parzen.space.names))
+    return list(parzen.tabulator.tables(profiles, trial.sources, asked, level)), targets.values
+
+
+def _fit_prior(trials: Sequence[Trial], cold: bool) -> Shared:
+    guess, deviations = _first_guess(trials[0].parzen)
+    tabulated = [_tables(trial, cold) for trial in trials]
+    blocks, precision = len(guess.log_sharpness), 1 / trials[0].parzen.profiler.start.factors.noise
     mean = np.concatenate([guess.log_sharpness, guess.weighting, guess.tail])
 
     def shared_at(position: np.ndarray) -> Shared:
@@ -42,46 +60,65 @@ def _fit_prior(parzen: Parzen, profiles: Profiles, sources: Rows, likeness: np.n
         return replace(guess, log_sharpness=log_sharpness, weighting=weighting, tail=tail)
 
     def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
-        parameters = expected_parameters(shared_at(position), sources, likeness)
-        loss, slopes = 0.0, np.zeros_like(parameters.vectors)
-        for table in tables:
-            losses, slopes[table.pieces[:, PERSON]] = errors(table, parameters.vectors, targets.values)
-            loss += losses.sum()
-        total, by_weight = slopes.sum(axis=0), slopes[parameters.listed]
-        gradient = np.concatenate([total[:blocks], [by_weight.sum()], by_weight @ likeness, total[REST_WEIGHT:]])
+        loss, gradient = 0.0, np.zeros(len(position))
+        for trial, (tables, targets) in zip(trials, tabulated, strict=True):
+            parameters = expected_parameters(shared_at(position), trial.sources, trial.likeness)
+            slopes = np.zeros_like(parameters.vectors)
+            for table in tables:
+                losses, slopes[table.pieces[:, PERSON]] = errors(table, parameters.vectors, targets)
+                loss += losses.sum()
+            total, by_weight = slopes.sum(axis=0), slopes[parameters.listed]
+            gradient += [*total[:blocks], by_weight.sum(), *(by_weight @ trial.likeness), *total[REST_WEIGHT:]]
         return precision * loss + position @ position / 2, precision * deviations * gradient + position
 
     return shared_at(minimised(objective, len(mean), _STEPS))
 
 
-def learn_prior(parzen: Parzen, profiles: Profiles, sources: Rows, likeness: np.ndarray, targets: Rows) -> Shared:
-    """`targets` holds the start's residuals on hidden ratings. Items that nobody has rated get their own kernel."""
-    unrated = parzen.profiler.start.counts[targets.columns] == 0
-    warm, cold = (_fit_prior(parzen, profiles, sources, likeness, targets.keep(mask)) for mask in (~unrated, unrated))
+def learn_prior(trials: Sequence[Trial]) -> Shared:
+    """Items that nobody has rated get a kernel of their own."""
+    warm, cold = _fit_prior(trials, cold=False), _fit_prior(trials, cold=True)
     stretch = np.exp(cold.log_sharpness - warm.log_sharpness)
     return replace(warm, cold_stretch=stretch, cold_pull=float(np.exp(cold.tail[OWN_PULL])))
 
 
-def choose_freedom(parzen: Parzen, profiles: Profiles, shared: Shared, targets: Rows) -> Shared:
-    """Loosen the prior on bandwidths, then on weights, for as long as hidden ratings are clearly better predicted."""
-    tried = np.arange(min(len(profiles), _TRIED_PEOPLE))
+def _individual(parzen: Parzen, shared: Shared) -> Shared:
+    """For people who differ in which content matters. No shared bandwidth means much then, so all start level."""
+    log_sharpness, tail = np.log(parzen.space.sharpness), shared.tail.copy()
+    log_sharpness[:FROM_RATINGS] -= 3
+    tail[[OWN_PULL, OWN_GAIN, OVERRULE]] = -1, 1, 1
+    level = np.ones(len(log_sharpness))
+    return replace(
+        shared,
+        log_sharpness=log_sharpness,
+        tail=tail,
+        cold_stretch=level,
+        cold_pull=np.exp(-1.0).item(),
+        bandwidth_freedom=_LOOSE,
+    )
+
+
+def choose_freedom(trial: Trial, shared: Shared) -> Shared:
+    """Keep people near the prior, unless looser bandwidths or weights predict hidden ratings clearly better."""
+    parzen, profiles, targets = trial.parzen, trial.profiles, trial.targets
+    tried = np.arange(max(np.searchsorted(profiles.residuals.starts[:-1], _TRIED_RATINGS), 1))
     profiles, targets = parzen.profiler.of(profiles.people.take(tried)), targets.take(tried)
     sources, likeness = parzen.nearest(profiles)
+    importance = targets.lengths[targets.owners] ** -0.5
 
     def squared_errors(candidate: Shared) -> np.ndarray:
+        """For each person. The blend will scale the correction, so it is judged at its best scale."""
         parameters = expected_parameters(candidate, sources, likeness)
         parzen.personalise(profiles, parameters, candidate)
-        missed = parzen.sums(profiles, parameters, candidate, targets)[:, CORRECTION] - targets.values
-        return row_sums(targets, missed**2) / np.sqrt(np.maximum(targets.lengths, 1))
+        correction = parzen.sums(profiles, parameters, candidate, targets)[:, CORRECTION]
+        scale = (importance * correction) @ targets.values / ((importance * correction) @ correction + 1e-9)
+        return row_sums(targets, importance * (max(scale, 0) * correction - targets.values) ** 2)
 
-    best = replace(shared, bandwidth_freedom=_FREEDOMS[0], weight_freedom=_FREEDOMS[0])
+    best = replace(shared, bandwidth_freedom=TIGHT, weight_freedom=TIGHT)
     lowest = squared_errors(best)
-    for name in ("bandwidth_freedom", "weight_freedom"):
-        for freedom in _FREEDOMS[1:]:
-            candidate = replace(best, **{name: freedom})  # type: ignore[arg-type]
-            found = squared_errors(candidate)
-            gains = lowest - found
-            if gains.sum() <= 1.5 * np.linalg.norm(gains - gains.mean()):
-                break
+    for loosen in (partial(_individual, parzen), partial(replace, weight_freedom=_LOOSE)):
+        candidate = loosen(best)
+        found = squared_errors(candidate)
+        gains = lowest - found
+        if gains.sum() > _CLEARLY * np.linalg.norm(gains - gains.mean()):
             best, lowest = candidate, found
     return best
