@@ -19,21 +19,39 @@ _EXPOSED = 10
 
 
 @dataclass(frozen=True)
+class Sums:
+    """A sparse vector, so that a block's tally does not grow with the number of users outside it."""
+
+    places: np.ndarray
+    values: np.ndarray
+
+    @staticmethod
+    def of(places: np.ndarray, values: np.ndarray | None = None) -> "Sums":
+        distinct, inverse = np.unique(places, return_inverse=True)
+        return Sums(distinct, np.bincount(inverse, values))
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums.of(np.r_[self.places, other.places], np.r_[self.values, other.values])
+
+    def dense(self, length: int, kind: type) -> np.ndarray:
+        return np.bincount(self.places, self.values, length).astype(kind)
+
+
+@dataclass(frozen=True)
 class Tally:
     """Sums over some users."""
 
     flagged: Counter[str]
     accuracy: np.ndarray  # (3,) over users without a flag: their number, their accuracies, and the squares of those
     log_bandwidths: np.ndarray  # (features,)
-    helpfulness: np.ndarray  # (all users,)
-    exposure: np.ndarray  # (items,)
+    helpfulness: Sums  # by source
+    exposure: Sums  # by item
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*map(add, vars(self).values(), vars(other).values()))
 
 
-def tally_of(run: Run, fits: Fits, lists: Lists | None) -> Tally:
-    ratings = run.data.ratings
+def tally_of(fits: Fits, lists: Lists | None) -> Tally:
     accuracy = fits.accuracy[fits.flags == 0].astype(np.float64)
     shown = np.zeros(0, np.int32)
     if lists is not None:
@@ -43,8 +61,8 @@ def tally_of(run: Run, fits: Fits, lists: Lists | None) -> Tally:
         Counter({name.lower(): int(np.count_nonzero(fits.flags & flag)) for name, flag in Flag.__members__.items()}),
         np.array([len(accuracy), accuracy.sum(), np.square(accuracy).sum()]),
         np.log(fits.bandwidths, dtype=np.float64).sum(axis=0),
-        np.bincount(fits.weights.columns, fits.weights.values, minlength=len(ratings)).astype(np.float64),
-        np.bincount(shown, minlength=ratings.width),
+        Sums.of(fits.weights.columns, fits.weights.values),
+        Sums.of(shown),
     )
 
 
@@ -65,17 +83,20 @@ def _added(_: Run, *tallies: Tally) -> Tally:
 
 
 def _write_summary(run: Run, *tallies: Tally) -> tuple[dict[str, int], dict[str, float]]:
-    total = reduce(add, tallies)
+    total, users = reduce(add, tallies), len(run.data.ratings)
+    exposure = total.exposure.dense(run.data.ratings.width, np.int64)
     if not run.store.intact(run.path("summary")):
-        bandwidths = np.exp(total.log_bandwidths / len(total.helpfulness))
-        summary = Summary(total.helpfulness, total.exposure, bandwidths, tuple(run.model.feature_names))
+        bandwidths = np.exp(total.log_bandwidths / users)
+        summary = Summary(
+            total.helpfulness.dense(users, np.float64), exposure, bandwidths, tuple(run.model.feature_names)
+        )
         run.store.write(run.path("summary"), summary)
     metrics = _mean("soft_accuracy", *total.accuracy)
     if (holdout := run.model.holdout) is not None:
         auc = holdout.auc.astype(np.float64)
         metrics |= _mean("holdout_auc", len(auc), auc.sum(), np.square(auc).sum())
-    if total.exposure.any():
-        metrics["coverage"] = float(np.mean(total.exposure > 0))
+    if exposure.any():
+        metrics["coverage"] = float(np.mean(exposure > 0))
     return {name.lower(): total.flagged[name.lower()] for name in Flag.__members__}, metrics
 
 

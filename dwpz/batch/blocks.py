@@ -28,13 +28,13 @@ def write_block(run: Run, block: int, with_lists: bool) -> Tally:
         fits = _block_fits(run, people)
         store.write(fits_path, fits)
     if not with_lists:
-        return tally_of(run, fits, None)
+        return tally_of(fits, None)
     if store.intact(lists_path):
         lists = run.lists(block)
     else:
         lists = _block_lists(run, people, fits)
         store.write(lists_path, lists)
-    return tally_of(run, fits, lists)
+    return tally_of(fits, lists)
 
 
 def fit_people(model: Model, people: People) -> Fits:

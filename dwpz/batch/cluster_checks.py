@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -126,6 +127,7 @@ def _relevant(report: dict[str, Any]) -> dict[str, str | None]:
     return {"Python": python} | {name: packages[name] for name in _PACKAGES if name in packages}
 
 
+@cache
 def source_version(package: ModuleType = dwpz) -> str:
     """Two checkouts can carry one version number."""
     digest = hashlib.sha256()

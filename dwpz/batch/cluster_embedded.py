@@ -50,8 +50,7 @@ def embedded(workers: int | None, small: bool) -> Iterator[LocalCluster]:
                 silence_logs=logging.CRITICAL,
             )
         stack.enter_context(cluster)
-        if processes:
-            stack.callback(_kill_workers, cluster)
+        stack.callback(_kill_workers if processes else _abandon_threads, cluster)
         add_page(cluster.scheduler)
         cluster.scheduler.http_application.add_application(Application([(".*", _FirstVisit)], cluster=cluster))
         yield cluster
@@ -64,6 +63,12 @@ def _kill_workers(cluster: LocalCluster) -> None:
         if nanny.pid is not None:
             with suppress(ProcessLookupError):
                 os.kill(nanny.pid, signal.SIGKILL)
+
+
+def _abandon_threads(cluster: LocalCluster) -> None:
+    """A thread cannot be killed, but Ctrl-C need not wait for its task."""
+    for worker in list(cluster.workers.values()):
+        cluster.sync(worker.close, executor_wait=False)
 
 
 class _FirstVisit(RequestHandler):

@@ -7,7 +7,7 @@ from typing import Any
 from dwpz.batch.cluster import Tls, connect
 from dwpz.batch.gate import Gate, SuspectData
 from dwpz.batch.incremental import changes_since
-from dwpz.batch.memory import parse_memory
+from dwpz.batch.memory import check_workers, local_workers, parse_memory, worker_bytes
 from dwpz.batch.phases import execute
 from dwpz.batch.planning import is_small, make_plan
 from dwpz.batch.settings import check_options, settled
@@ -69,8 +69,13 @@ def fit(
         plan = make_plan(
             snapshot_id, snapshot.data, settings, parent=parent, drift=drift, like_at_given=given, memory=budget
         )
-        small = is_small(snapshot.data)
+        small, needed = is_small(snapshot.data), worker_bytes(snapshot.data, plan)
+        local = scheduler is None and cluster is None
+        if local and (workers or not small):
+            workers = local_workers(needed, workers)
         with connect(store, workers=workers, scheduler=scheduler, cluster=cluster, tls=tls, small=small) as client:
+            if not local:
+                check_workers(client, needed)
             manifest = execute(client, Run(store, plan), changes=changes)
         try:
             gate.check_run(manifest)

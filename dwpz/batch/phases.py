@@ -10,7 +10,7 @@ from distributed import Client, Future, span
 
 from dwpz.batch.aggregate import submit_reduction
 from dwpz.batch.blocks import write_block
-from dwpz.batch.prepare import submit_preparation
+from dwpz.batch.prepare import prepare
 from dwpz.batch.progress import Meter, display
 from dwpz.batch.tasks import Tasks
 from dwpz.store.holder import now
@@ -48,14 +48,6 @@ def execute(client: Client, run: Run, *, lists: bool = True, changes: Changes | 
         store.write(run.path("manifest"), Manifest(run.plan, now(), counts | flagged, metrics, seconds))
     meter.enter("done")
     return run.manifest
-
-
-def prepare(client: Client, run: Run) -> None:
-    """Write the plan and everything that the model is made from."""
-    if not run.store.intact(run.path("plan")):
-        run.store.write(run.path("plan"), run.plan)
-    tasks = Tasks(client, run)
-    tasks.wait(submit_preparation(tasks))
 
 
 def _users(tasks: Tasks, meter: Meter, with_lists: bool) -> Future:

@@ -16,7 +16,7 @@ from dwpz.store.manifest import Plan
 # Work is counted in ratings. Ranking the catalogue for one user costs about as much as fitting this many.
 _USER_WORK = 100
 _BLOCK_WORK = 250_000  # about a second, against some tens of milliseconds to store a block
-_SMALL_WORK = 10_000_000
+_SMALL_WORK = 4_000_000
 _FEWEST_BLOCKS = 4
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from distributed import Future
+from distributed import Client, Future
 
 from dwpz.batch.tasks import Tasks
 from dwpz.data.features import Basis, encode, learn_and_encode
@@ -11,13 +11,23 @@ from dwpz.store.manifest import Changes
 from dwpz.store.runs import Run, run_path
 
 
-def submit_preparation(tasks: Tasks) -> list[Future]:
-    """Content, then the model's steps. Steps that do not need each other run at once."""
-    content = tasks.submit("prepare-content", _write_content)
-    steps: dict[str, Future] = {}
-    for name, step in tasks.run.steps.items():
-        steps[name] = tasks.submit(f"prepare-{name}", _write_step, name, content, *map(steps.__getitem__, step.needs))
-    return [content, *steps.values()]
+def prepare(client: Client, run: Run) -> None:
+    """Write the plan, the content, then the model's steps: as many at once as can run, earlier ones first.
+
+    A step is submitted only when a thread is free for it. Dask would queue it on the worker that ran what it needs.
+    """
+    waiting = dict(run.steps)
+    if not run.store.intact(run.path("plan")):
+        run.store.write(run.path("plan"), run.plan)
+    tasks = Tasks(client, run)
+    tasks.wait([tasks.submit("prepare-content", _write_content)])
+    running: dict[Future, str] = {}
+    while waiting or running:
+        ready = [name for name, step in waiting.items() if {*waiting, *running.values()}.isdisjoint(step.needs)]
+        for name in ready[: max(0, tasks.threads() - len(running))]:
+            del waiting[name]
+            running[tasks.submit(f"prepare-{name}", _write_step, name)] = name
+        del running[next(tasks.finished(running))]
 
 
 def _write_content(run: Run) -> None:
@@ -35,7 +45,7 @@ def _write_content(run: Run) -> None:
     store.write(run.path("content"), content, cache=True)
 
 
-def _write_step(run: Run, name: str, *_needed: None) -> None:
+def _write_step(run: Run, name: str) -> None:
     path = run.path(f"shared/{name}")
     if run.store.intact(path):
         return

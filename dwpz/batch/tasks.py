@@ -10,7 +10,7 @@ from distributed import Client, Future, KilledWorker
 from dwpz.errors import ClusterError
 from dwpz.store.runs import Run
 
-_RESUME = "Nothing was published. Run the same command again, and it resumes."
+_RESUME = "Run the same command again, and it resumes."
 
 
 class Tasks:
@@ -18,6 +18,13 @@ class Tasks:
         self.client, self.run = client, run
         # A cluster that outlives a job may still remember its keys, though the store has changed since.
         self._attempt = os.urandom(8).hex()
+
+    def threads(self) -> int:
+        """How many tasks can run at once. At least one, since a waiting task makes an adaptive cluster grow."""
+        try:
+            return max(1, sum(self.client.nthreads().values()))
+        except (OSError, RuntimeError) as error:
+            raise self._lost() from error
 
     def submit(
         self, name: str, function: Callable[..., Any], *arguments: Any, index: int = 0, **options: Any
@@ -39,9 +46,10 @@ class Tasks:
                 if future.status not in ("finished", "lost"):  # a lost result is computed again for whoever needs it
                     self.result(future)
                 yield future
-        finally:
+        except (Exception, KeyboardInterrupt):
             if waiting and self.client.status == "running":
                 self.client.cancel(list(waiting.values()))
+            raise
 
     def wait(self, futures: Iterable[Future]) -> None:
         for _ in self.finished(futures):

@@ -36,7 +36,7 @@ class Night(Processes):
 
     def held(self, job):
         """The id of the process that has reached the record."""
-        eventually(lambda: self.link.is_symlink() or job.poll() is not None, seconds=180)
+        eventually(lambda: self.link.is_symlink() or job.poll() is not None, seconds=100)
         assert job.poll() is None, job.log.read_text()
         return int(self.link.readlink().name)
 
@@ -90,7 +90,8 @@ def test_a_worker_killed_in_a_task_changes_nothing(night, hybrid_store):
 def test_losing_the_scheduler_ends_the_job_with_a_reason(night, hybrid_store):
     address = night.scheduler()
     scheduler, worker = night.started[0], night.worker(address, **night.wired(LAST_BLOCK))
-    job = night.start("dwpz", "fit", night.store, "--scheduler", address, DASK_DWPZ__WORKER_WAIT="120")
+    patience = {"DASK_DWPZ__WORKER_WAIT": "120", "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "5s"}
+    job = night.start("dwpz", "fit", night.store, "--scheduler", address, **patience)
     night.held(job)
     scheduler.kill()
     assert job.wait(120) == 5

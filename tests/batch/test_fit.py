@@ -116,7 +116,7 @@ def test_fitting_again_repairs_the_served_run(paper_store, copy_of, harm):
         ({"extremes": float("nan")}, "at most 0.5"),
         ({"like_at": 9}, "no rating a like"),
         ({"memory": "lots"}, "such as 4GB"),
-        ({"memory": "100MB"}, r"needs about 0\.\d+ GB for each worker, and the memory budget is 0\.10 GB"),
+        ({"memory": "100MB"}, r"needs about 0\.\d+ GB of memory for each worker, and the budget is 0\.10 GB"),
         ({"target": "1"}, "grouped table"),
     ],
 )

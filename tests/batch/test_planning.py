@@ -2,12 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from distributed import Client
 
+from dwpz.batch import memory
 from dwpz.batch.memory import block_bytes, shared_bytes
 from dwpz.batch.planning import make_plan
+from dwpz.errors import InputError
 from dwpz.model.inputs import Dataset, Settings
 from dwpz.model.registry import model_class
 from dwpz.model.rows import Rows
+
+GB = 10**9
 
 
 def users_with(lengths):
@@ -52,3 +57,21 @@ def test_the_id_follows_what_the_results_depend_on():
     ]
     assert len({plan.run for plan in plans}) == 4
     assert make_plan("s", data, settings) == plans[0]
+
+
+def test_a_machine_starts_only_the_workers_that_fit(monkeypatch):
+    monkeypatch.setattr(memory, "MEMORY_LIMIT", 10 * GB)
+    monkeypatch.setattr(memory, "CPU_COUNT", 8)
+    assert [memory.local_workers(size * GB, None) for size in (1, 3, 10)] == [None, 3, 1]
+    for needed, asked, share in [(11, None, "10.00"), (3, 4, "2.50")]:
+        with pytest.raises(InputError, match=f"needs about {needed}.00 GB.* {share} GB"):
+            memory.local_workers(needed * GB, asked)
+
+
+def test_a_cluster_whose_workers_are_too_small_is_refused(cluster, monkeypatch):
+    worker = next(iter(cluster.scheduler.workers.values()))
+    monkeypatch.setattr(worker, "memory_limit", 2 * GB)
+    with Client(cluster, set_as_default=False) as client:
+        memory.check_workers(client, GB)
+        with pytest.raises(InputError, match=f"the limit of {worker.address} is 2.00 GB"):
+            memory.check_workers(client, 3 * GB)

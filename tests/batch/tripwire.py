@@ -6,13 +6,16 @@ Run this file in place of `dwpz`, or preload it in Dask workers. Only the first 
 import os
 import time
 from contextlib import suppress
+from functools import wraps
+from inspect import unwrap
 from pathlib import Path
 
 from dwpz.store.disk import Disk
 
-_put = Disk.put
+_put = unwrap(Disk.put)  # Dask may import a preloaded file twice
 
 
+@wraps(_put)
 def _held_put(self, files, durable=False):
     if any(path.endswith(f"{os.environ['TRIPWIRE_RECORD']}/zarr.json") for path in files):
         with suppress(FileExistsError):
@@ -21,8 +24,7 @@ def _held_put(self, files, durable=False):
     _put(self, files, durable)
 
 
-if not hasattr(Disk, "tripwire"):
-    Disk.put = Disk.tripwire = _held_put
+Disk.put = _held_put
 
 if __name__ == "__main__":
     from dwpz.cli.main import main
