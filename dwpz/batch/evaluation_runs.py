@@ -12,8 +12,8 @@ from distributed import Client, span
 
 from dwpz.batch.blocks import fit_people
 from dwpz.batch.evaluation_trials import Exam, Trial
-from dwpz.batch.phases import prepare
 from dwpz.batch.planning import make_plan
+from dwpz.batch.prepare import prepare
 from dwpz.batch.tasks import Tasks
 from dwpz.model.inputs import People, Sharing
 from dwpz.model.records import take

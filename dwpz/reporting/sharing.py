@@ -107,7 +107,7 @@ def _cells(ratios: np.ndarray, neutral: float | None) -> list[list[Cell | None]]
         logs /= max(np.nanquantile(np.abs(logs), 0.95), np.log(LEAST_CONTRAST))
     return [
         [
-            None if np.isnan(value) else Cell(value, shade(strength), abs(strength) > 0.65)
+            None if np.isnan(value) else Cell(value, shade(strength), strength > 0.65)
             for value, strength in zip(values, strengths, strict=True)
         ]
         for values, strengths in zip(ratios, logs, strict=True)
