@@ -69,7 +69,7 @@ def fit(
         plan = make_plan(
             snapshot_id, snapshot.data, settings, parent=parent, drift=drift, like_at_given=given, memory=budget
         )
-        small, needed = is_small(snapshot.data), worker_bytes(snapshot.data, plan)
+        small, needed = is_small(snapshot.data, model), worker_bytes(snapshot.data, plan)
         local = scheduler is None and cluster is None
         if local and (workers or not small):
             workers = local_workers(needed, workers)

@@ -15,8 +15,9 @@ from dwpz.store.manifest import Plan
 logger = logging.getLogger(__name__)
 
 _SMALLEST_BLOCK = 10_000_000
-_PROCESS = 400_000_000  # Python, the libraries and the compiled kernels
-_PER_RATING, _PER_USER, _PER_ITEM = 150, 1_500, 4_000
+# Fitted to the peaks of `hybrid`, the hungrier model, on planted data of different shapes.
+_PROCESS = 350_000_000  # Python, the libraries and the compiled kernels
+_PER_RATING, _PER_USER, _PER_ITEM = 110, 3_000, 7_000
 _BLOCK_PER_RATING, _BLOCK_PER_USER, _BLOCK_PER_LIST_ENTRY = 200, 50_000, 100
 
 

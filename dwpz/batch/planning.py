@@ -9,14 +9,14 @@ import numpy as np
 import dwpz.model
 from dwpz.batch.cluster_checks import source_version
 from dwpz.batch.memory import block_bytes, room_for_blocks
-from dwpz.model.inputs import Dataset, Settings
+from dwpz.model.inputs import Dataset, ModelName, Settings
 from dwpz.model.registry import model_class
 from dwpz.store.manifest import Plan
 
 # Work is counted in ratings. Ranking the catalogue for one user costs about as much as fitting this many.
 _USER_WORK = 100
 _BLOCK_WORK = 250_000  # about a second, against some tens of milliseconds to store a block
-_SMALL_WORK = 4_000_000
+_SMALL_WORK = {"hybrid": 4_000_000, "paper": 1_000_000}
 _FEWEST_BLOCKS = 4
 
 
@@ -36,9 +36,9 @@ def make_plan(
     return replace(plan, run=hashlib.sha256(repr(plan).encode()).hexdigest()[:12])
 
 
-def is_small(data: Dataset) -> bool:
+def is_small(data: Dataset, model: ModelName = Settings.model) -> bool:
     """Whether starting worker processes would take longer than they save over threads."""
-    return _work(data) <= _SMALL_WORK
+    return _work(data) <= _SMALL_WORK[model]
 
 
 def _work(data: Dataset) -> int:
