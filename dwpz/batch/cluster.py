@@ -16,7 +16,7 @@ from distributed import Client, Security
 from distributed.versions import VersionMismatchWarning
 
 from dwpz.batch.cluster_checks import checked
-from dwpz.batch.cluster_embedded import embedded
+from dwpz.batch.cluster_embedded import embedded, quiet
 from dwpz.batch.dashboard import TOPIC, add_page
 from dwpz.errors import ClusterError, InputError
 from dwpz.store.store import Store
@@ -44,6 +44,8 @@ def connect(
         if scheduler is None and cluster is None:
             client = stack.enter_context(_client(stack.enter_context(embedded(workers, small))))
         else:
+            if scheduler is not None:
+                stack.enter_context(quiet())
             client = cluster if isinstance(cluster, Client) else stack.enter_context(_client(scheduler or cluster, tls))
             patience = float(dask.config.get("dwpz.worker-wait", 20))
             stack.enter_context(checked(client, store, patience))

@@ -33,7 +33,7 @@ def embedded(workers: int | None, small: bool) -> Iterator[LocalCluster]:
     processes = workers is not None or not small
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_CONFIG))
-        stack.enter_context(_quiet())
+        stack.enter_context(quiet())
         stack.enter_context(_main_hidden() if processes else one_blas_thread())
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")  # the link that is printed has the other
@@ -86,7 +86,7 @@ class _FirstVisit(RequestHandler):
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """The job reports its own failures. `silence_logs` alone leaves Dask's chatter in the caller's root logger."""
     logger = logging.getLogger("distributed")
     level = logger.level

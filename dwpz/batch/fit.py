@@ -1,8 +1,11 @@
 """Fits the latest data, checks the result and publishes it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
+
+from distributed import Client
 
 from dwpz.batch.cluster import Tls, connect
 from dwpz.batch.gate import Gate, SuspectData
@@ -63,29 +66,43 @@ def fit(
         gate.check_data(snapshot.data)
         changes = changes_since(served, snapshot, settings) if incremental else None
         if served and changes and served.plan.snapshot == snapshot_id and changes.unchanged.all():
-            logger.info("There is nothing new to fit, so it is still served.")
+            logger.info("There is nothing new to fit, so run %s is still served.", served.plan.run)
             return served.manifest
         parent, drift = (served.plan.run, served.plan.drift + changes.share) if served and changes else (None, 0.0)
         plan = make_plan(
             snapshot_id, snapshot.data, settings, parent=parent, drift=drift, like_at_given=given, memory=budget
         )
-        small, needed = is_small(snapshot.data, model), worker_bytes(snapshot.data, plan)
-        local = scheduler is None and cluster is None
-        if local and (workers or not small):
-            workers = local_workers(needed, workers)
-        with connect(store, workers=workers, scheduler=scheduler, cluster=cluster, tls=tls, small=small) as client:
-            if not local:
-                check_workers(client, needed)
-            manifest = execute(client, Run(store, plan), changes=changes)
-        try:
-            gate.check_run(manifest)
-        except GateError as refusal:
-            if not isinstance(refusal, SuspectData) and plan.run not in published_runs(store):
-                store.remove(run_path(plan.run))  # or the next attempt would resume its failed fits
-            raise
-        publish(store, plan.run)
-        logger.info("Published run %s: %s.", plan.run, _described(manifest))
-        return manifest
+        run = Run(store, plan)
+        with _client_for(run, workers, scheduler, cluster, tls) as client:
+            execute(client, run, changes=changes)
+        return _publish(run, gate)
+
+
+@contextmanager
+def _client_for(
+    run: Run, workers: int | None, scheduler: str | None, cluster: Any, tls: Tls | None
+) -> Iterator[Client]:
+    """A cluster whose workers have the memory for this run."""
+    small, needed = is_small(run.data, run.plan.settings.model), worker_bytes(run.data, run.plan)
+    local = scheduler is None and cluster is None
+    if local and (workers or not small):
+        workers = local_workers(needed, workers)
+    with connect(run.store, workers=workers, scheduler=scheduler, cluster=cluster, tls=tls, small=small) as client:
+        if not local:
+            check_workers(client, needed)
+        yield client
+
+
+def _publish(run: Run, gate: Gate) -> Manifest:
+    try:
+        gate.check_run(run.manifest)
+    except GateError as refusal:
+        if not isinstance(refusal, SuspectData) and run.plan.run not in published_runs(run.store):
+            run.store.remove(run.path())  # or the next attempt would resume its failed fits
+        raise
+    publish(run.store, run.plan.run)
+    logger.info("Published run %s: %s.", run.plan.run, _described(run.manifest))
+    return run.manifest
 
 
 def latest_data(store: Store) -> tuple[str, Snapshot]:

@@ -29,7 +29,7 @@ def changes_since(parent: Run | None, snapshot: Snapshot, settings: Settings) ->
         drift = parent.plan.drift + changes.share
         if drift <= MOST_DRIFT:
             logger.info(
-                "Building on run %s: %s users changed, and %.1f%% of the data has since the last full fit.",
+                "Building on run %s: %s users to refit. Since the last full fit, %.1f%% of the data has changed.",
                 *(parent.plan.run, f"{np.count_nonzero(~changes.unchanged):,}", 100 * drift),
             )
             return changes

@@ -56,7 +56,7 @@ def worker_bytes(data: Dataset, plan: Plan) -> int:
 
 def local_workers(needed: int, asked: int | None) -> int | None:
     """How many workers to start on this machine; None leaves it at one for each core."""
-    _require(needed, MEMORY_LIMIT // (asked or 1), "this machine can give each")
+    _require(needed, MEMORY_LIMIT // max(asked or 1, 1), "this machine can give each")
     if asked is not None or needed * CPU_COUNT <= MEMORY_LIMIT:
         return asked
     logger.info("Memory allows %d workers of %.2f GB, for %d cores.", MEMORY_LIMIT // needed, needed / 1e9, CPU_COUNT)

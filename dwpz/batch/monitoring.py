@@ -30,15 +30,6 @@ class Outcome:
     served: "Manifest | None" = None  # what readers get now: the new run, or the one that still stands
 
 
-def served_manifest(location: str | None) -> "Manifest | None":
-    from dwpz.store.runs import Run
-    from dwpz.store.store import Store
-
-    with suppress(DwpzError):
-        return None if location is None else Run.published(Store.open(location)).manifest
-    return None
-
-
 @contextmanager
 def observed(outcome: Outcome) -> Iterator[None]:
     """Fill in the outcome when the job ends. A failure goes on its way afterwards."""
@@ -57,7 +48,18 @@ def observed(outcome: Outcome) -> Iterator[None]:
         raise
     finally:
         outcome.seconds = round(time.perf_counter() - started, 3)
-        outcome.served = served_manifest(outcome.store)
+        _look_at_store(outcome)
+
+
+def _look_at_store(outcome: Outcome) -> None:
+    from dwpz.store.runs import Run
+    from dwpz.store.store import Store
+
+    given, outcome.store = outcome.store, None  # a location that is refused may hold credentials
+    with suppress(DwpzError):
+        store = Store(given or "")
+        outcome.store = store.location
+        outcome.served = Run.published(Store.open(store)).manifest
 
 
 def write_metrics(path: Path, outcome: Outcome) -> None:

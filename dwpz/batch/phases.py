@@ -60,11 +60,12 @@ def _users(tasks: Tasks, meter: Meter, with_lists: bool) -> Future:
     blocks = [tasks.submit("users-fit", write_block, block, with_lists, index=block) for block in run.blocks]
     with span("aggregate"):
         summary = submit_reduction(tasks, blocks)
+    numbers = {future.key: block for block, future in enumerate(blocks)}
     finished = tasks.finished(blocks)
-    del blocks
+    del blocks  # so that the cluster can drop each tally once it is added
     with display(len(run.data.ratings)) as show:
         for future in finished:
-            block, tally = future.key[1], tasks.result(future)
+            block, tally = numbers[future.key], tasks.result(future)
             scored, accuracy, _ = tally.accuracy.tolist()
             show(meter.count(len(run.users_of(block)), tally.flagged["failed"], int(scored), accuracy, block in stored))
     return summary

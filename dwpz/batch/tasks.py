@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
@@ -38,11 +39,12 @@ class Tasks:
         """Each future as it succeeds. None is kept afterwards, so the cluster may drop its result."""
         ended: SimpleQueue[Future] = SimpleQueue()
         waiting = {future.key: future for future in futures}
+        del futures
         for key in waiting:
             waiting[key].add_done_callback(ended.put)
         try:
             while waiting:
-                future = waiting.pop(ended.get().key)
+                future = waiting.pop(_next(ended).key)
                 if future.status not in ("finished", "lost"):  # a lost result is computed again for whoever needs it
                     self.result(future)
                 yield future
@@ -70,3 +72,10 @@ class Tasks:
 
     def _lost(self) -> ClusterError:
         return ClusterError(f"The connection to the scheduler was lost, or it cancelled the job. {_RESUME}")
+
+
+def _next(ended: SimpleQueue[Future]) -> Future:
+    """Once polars has installed its signal handler, a wait without a timeout sleeps through Ctrl-C."""
+    while True:
+        with suppress(Empty):
+            return ended.get(timeout=0.2)

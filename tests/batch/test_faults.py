@@ -5,11 +5,15 @@ import os
 import signal
 from pathlib import Path
 
+import dask.config
 import psutil
 import pytest
 
 import dwpz
-from dwpz.errors import BusyError
+from dwpz.batch.cluster import connect
+from dwpz.batch.tasks import Tasks
+from dwpz.errors import BusyError, ClusterError
+from dwpz.store.store import Store
 from tests.batch.helpers import assert_same_results, finished_records, flip_a_bit, served
 from tests.cluster.processes import Processes, eventually
 
@@ -131,3 +135,13 @@ def test_a_flipped_bit_in_an_unfinished_run_is_written_anew(night, hybrid_store)
     assert finished_records(night.store, "*/2") == sound
     assert_same_results(night.store, hybrid_store)
     assert dwpz.verify(night.store).ok
+
+
+def test_a_task_that_kills_every_worker_ends_the_job_with_a_reason(paper_store):
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        connect(Store(paper_store), workers=1) as client,
+    ):
+        tasks = Tasks(client, served(paper_store))
+        with pytest.raises(ClusterError, match=r"users-fit.* killed every worker"):
+            tasks.wait([tasks.submit("users-fit", lambda _: os._exit(1))])

@@ -12,7 +12,9 @@ import dwpz
 from dwpz.batch.job_file import read_job
 from dwpz.cli.main import main
 from dwpz.errors import InputError
+from dwpz.store.store import Store
 from tests.batch.helpers import served
+from tests.store.conftest import bucket, s3_server  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 
@@ -123,3 +125,25 @@ def test_a_job_must_say_whether_it_replaces_or_appends(tmp_path):
     outcome = run_command(tmp_path / "job.toml", "--metrics", tmp_path / "job.prom")
     assert 'mode = "replace"' in outcome["error"]
     assert gauges(tmp_path / "job.prom")["dwpz_job_exit_code"].value == 2
+
+
+def test_credentials_in_a_refused_location_reach_no_monitor(tmp_path):
+    result = CliRunner().invoke(main, ["fit", "s3://me:hunter2@bucket", "--json", "--metrics", tmp_path / "job.prom"])
+    assert json.loads(result.stdout)["exit_code"] == 2
+    assert "hunter2" not in result.output + (tmp_path / "job.prom").read_text()
+
+
+def test_a_job_evaluates_and_reports(folder):
+    dwpz.run(job_in(folder, '[evaluate]\nprotocol = "paper"\n[report]\noutput = "report.html"'))
+    assert "pooled" in (folder / "report.html").read_text().lower()
+
+
+def test_exports_reach_an_object_store(folder, bucket):  # noqa: F811
+    dwpz.run(job_in(folder, f'[[export]]\noutput = "{bucket}/lists/"\n[[export]]\noutput = "{bucket}/top.parquet"'))
+    files = Store(bucket).files
+    latest, whole = files.get(["lists/LATEST", "top.parquet"])
+    version = f"lists/{latest.decode().strip()}"
+    parts = files.get([f"{version}/{name}" for name in files.children(version)])
+    wanted = dwpz.recommend(folder / "store")
+    assert pl.concat(map(pl.read_parquet, parts)).equals(wanted)
+    assert pl.read_parquet(whole).equals(wanted)
