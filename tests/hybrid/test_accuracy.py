@@ -1,0 +1,65 @@
+"""Floors on planted data, so that no change loses accuracy unnoticed."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from benchmarks.ablation import regions
+from dwpz.data.build import build_snapshot
+from dwpz.data.planted import planted
+from dwpz.model.inputs import Settings
+from dwpz.scoring.metrics import Tally
+from tests.hybrid.helpers import fit_snapshot, fit_trial, means, ordinary, tally_of
+
+
+@pytest.mark.parametrize(
+    ("protocol", "auc", "log_loss", "ndcg"),
+    [("warm", 0.80, 0.515, 0.18), ("few", 0.76, 0.57, 0.26), ("cold", 0.715, 0.58, 0.18)],
+)
+def test_accuracy_stays_above_its_floor(protocol, auc, log_loss, ndcg):
+    found = means(tally_of(*ordinary(protocol)))
+    assert found["auc"] > auc
+    assert found["log_loss"] < log_loss
+    assert found["ndcg"] > ndcg
+    assert found["calibration_error"] < 0.045
+
+
+def test_probabilities_are_calibrated():
+    """Over all three splits: on one alone, chance gives an error of about 0.02."""
+    tallies = [tally_of(*ordinary(protocol)) for protocol in ("warm", "few", "cold")]
+    assert means(Tally.stack(tallies))["calibration_error"] < 0.03
+
+
+def test_sharing_beats_both_extremes_and_optimising_costs_nothing():
+    auc = {name: means(tally_of(*ordinary("warm", name)))["auc"] for name in ("own", "pooled", "prior")}
+    learned = means(tally_of(*ordinary("warm")))["auc"]
+    assert learned > max(auc["own"], auc["pooled"]) + 0.01
+    assert learned > auc["prior"] - 0.001
+
+
+@cache
+def on_regions(sharing):
+    return fit_trial(build_snapshot(*regions()), "warm", sharing)
+
+
+@pytest.mark.xfail(strict=True, reason="the gain is 0.045")
+def test_optimising_gains_five_points_where_each_user_has_a_region():
+    learned, prior = (means(tally_of(*on_regions(sharing)))["auc"] for sharing in ("learned", "prior"))
+    assert learned > prior + 0.05
+
+
+def test_optimising_finds_regions_that_the_prior_misses():
+    learned, prior = (means(tally_of(*on_regions(sharing))) for sharing in ("learned", "prior"))
+    assert learned["auc"] > max(0.85, prior["auc"] + 0.02)
+    assert learned["log_loss"] < prior["log_loss"]
+
+
+def test_nine_of_the_ten_highest_weights_are_in_the_users_own_group():
+    data = planted(users=200, items=300, ratings=8000, groups=2)
+    snapshot = build_snapshot(data.ratings, data.items)
+    groups = data.groups.sort("user")["group"].to_numpy()
+    weights = fit_snapshot(snapshot, Settings(like_at=4)).fits.weights
+    highest = np.argsort(-weights.csr().toarray(), axis=1)[:, :10]
+    assert (weights.lengths >= 10).all()
+    assert (groups[highest] == groups[:, None]).mean() >= 0.9

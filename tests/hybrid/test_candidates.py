@@ -1,0 +1,89 @@
+"""Candidates and lists, against scoring the whole catalogue."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from dwpz.model.hybrid import candidates as kind
+from dwpz.model.hybrid.candidates import Proposer
+from dwpz.model.hybrid.links import strengths
+from dwpz.model.hybrid.profiles import Profiler
+from dwpz.model.records import take
+from dwpz.model.rows import Rows
+from dwpz.scoring.metrics import is_in
+from tests.hybrid.helpers import dense, ordinary
+
+SAMPLE = np.arange(0, 400, 10)
+
+
+def allowed_by(name):
+    counts = ordinary("cold")[1].context.shared("start").counts
+    places = np.arange(len(counts))
+    return {
+        "everything": places >= 0,
+        "a third": places % 3 == 0,
+        "a few": places % 10 == 0,
+        "rare items": (counts > 0) & (counts < 5),
+        "new items": counts == 0,
+    }[name]
+
+
+FILTERS = ["everything", "a third", "a few", "rare items", "new items"]
+
+
+def literal_evidence(met, links, kin):
+    """By kind: people by items."""
+    near, ridge = dense(links.near), np.zeros_like(met)
+    ridge[:, links.head] = met[:, links.head] @ links.ridge[:, : len(links.head)]
+    return {
+        kind.AGAIN: met,
+        kind.KIN: (met > 0) @ dense(kin) ** 4,
+        kind.CLOSEST: (met > 0) @ near**4,
+        kind.NEAR: met @ near,
+        kind.RIDGE: ridge,
+    }
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+@pytest.mark.parametrize("name", FILTERS)
+def test_candidates_qualify_and_hold_the_best_of_each_kind_of_evidence(name, repeats):
+    fitted, allowed = ordinary("cold")[1], allowed_by(name)
+    context, people = fitted.context, fitted.people.take(SAMPLE)
+    start, links, kin = context.shared("start"), context.shared("links"), context.shared("catalogue").kin
+    met = strengths(people.histories, context.settings.like_at)
+    barred = Rows.empty(len(people), met.width) if repeats else met
+    profiles = Profiler(start, context.data.item_keys).of(people)
+    found = Proposer(start, links, kin).propose(profiles, met, 10, allowed, barred)
+
+    qualifies, chosen = allowed & (dense(barred) == 0), dense(found.items.with_values(1 + 0 * found.items.values))
+    assert (chosen <= qualifies).all()
+    assert (found.items.lengths >= 10).all()
+    for column, evidence in literal_evidence(dense(met), links, kin).items():
+        at_candidates = evidence[found.items.owners, found.items.columns]
+        np.testing.assert_allclose(found.evidence[:, column], at_candidates, rtol=1e-4, atol=1e-6)
+        best_chosen, best = (np.sort(np.maximum(evidence, 0) * mask)[:, -5:] for mask in (chosen, qualifies))
+        np.testing.assert_allclose(best_chosen, best, rtol=1e-4, atol=1e-6)
+
+
+@cache
+def whole_catalogue():
+    """The sample's scores for every unseen item."""
+    fitted = ordinary("cold")[1]
+    people, fits = fitted.people.take(SAMPLE), take(fitted.fits, SAMPLE)
+    scores = fitted.model.rank(people, fits, people.histories.width, None, people.histories).scores
+    np.testing.assert_array_equal(scores.lengths, scores.width - people.histories.lengths)
+    return people, fits, dense(scores)
+
+
+UNLINKED = pytest.mark.xfail(strict=True, reason="items without links are proposed by popularity alone")
+
+
+@pytest.mark.parametrize("name", [*FILTERS[:3], *(pytest.param(name, marks=UNLINKED) for name in FILTERS[3:])])
+def test_filtered_lists_are_nearly_those_from_scoring_everything(name):
+    (people, fits, scores), allowed = whole_catalogue(), allowed_by(name)
+    lists = ordinary("cold")[1].model.rank(people, fits, 10, allowed, people.histories).scores
+    np.testing.assert_allclose(lists.values, scores[lists.owners, lists.columns], rtol=1e-4)
+    best = np.argsort(-scores * allowed, axis=1)[:, :10].ravel()
+    recall = is_in(Rows.from_lengths(np.full(len(people), 10), best, 0 * best, lists.width), lists).mean()
+    assert recall >= (1 if name == "a few" else 0.9)
