@@ -88,13 +88,11 @@ class _FirstVisit(RequestHandler):
 @contextmanager
 def quiet() -> Iterator[None]:
     """The job reports its own failures. `silence_logs` alone leaves Dask's chatter in the caller's root logger."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):  # each has a level of its own
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         yield
-    finally:
-        logger.setLevel(level)
 
 
 @contextmanager
