@@ -22,20 +22,21 @@ from dwpz.scoring.splits import Protocol
 SYSTEMS = {"own": "w = 0", "pooled": "w = 1", "prior": "Shared prior only", "learned": "Optimised for each user"}
 METRICS = {"auc": "AUC", "log_loss": "Log loss", "ndcg": "NDCG@10"}
 FEATURES = 10
-REACH = 0.2  # the deviation of a region; features run from 0 to 1
+REACH = 0.2  # half the width of a box, or the deviation of a bump; features run from 0 to 1
 
 
-def regions(users: int = 500, items: int = 2000, each: int = 50, seed: int = 0) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Ratings and items. A rating is a Gaussian bump in the user's own two features, plus noise.
+def regions(shape: str, users: int = 200, items: int = 2000, each: int = 100) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Ratings and items. A user likes a "box" in their own two features, or rates by a Gaussian "bump" there.
 
     Users meet items at random, so lists can gain little here.
     """
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     features = random.random((items, FEATURES))
     met = np.array([random.choice(items, each, replace=False) for _ in range(users)])
     own_two = random.random((users, FEATURES)).argsort(axis=1)[:, None, :2]
     offsets = features[met[:, :, None], own_two] - random.uniform(REACH, 1 - REACH, (users, 1, 2))
-    liking = np.exp(-((offsets / REACH) ** 2).sum(axis=2) / 2) + random.normal(0, 0.1, met.shape)
+    box, bump = (np.abs(offsets) < REACH).all(axis=2), np.exp(-((offsets / REACH) ** 2).sum(axis=2) / 2)
+    liking = {"box": box, "bump": bump}[shape] + random.normal(0, 0.1, met.shape)
     stars = np.rint(1 + 4 * liking).clip(1, 5)
     ratings = {"user": np.repeat(np.arange(users), each), "item": met.ravel(), "rating": stars.ravel()}
     described = {"item": np.arange(items)} | {f"feature {at}": column for at, column in enumerate(features.T)}
@@ -57,15 +58,15 @@ def table_rows(ratings: Source, items: Source | None, like_at: float | None, pro
 @click.option("--items", help="The item table that goes with RATINGS.")
 @click.option("--like-at", type=float, help="The lowest like in RATINGS. The default comes from the data.")
 @click.option("--protocol", type=click.Choice(["warm", "few", "cold"]), default="warm", show_default=True)
-@click.option("--users", type=click.IntRange(0), default=500, show_default=True, help="Of planted data; 0 for none.")
+@click.option("--users", type=click.IntRange(0), default=200, show_default=True, help="Of planted data; 0 for none.")
 def main(ratings: str | None, items: str | None, like_at: float | None, protocol: Protocol, users: int) -> None:
     cases: dict[str, tuple[Source, Source | None, float | None]] = {}
     if ratings:
         cases[ratings] = ratings, items, like_at
     if users:
-        groups = planted(users, items=2000, ratings=50 * users)
+        groups = planted(users, items=2000, ratings=100 * users)
         cases["Planted groups"] = groups.ratings, groups.items, None
-        cases["Planted regions"] = *regions(users), None
+        cases |= {f"Planted {shape} regions": (*regions(shape, users), 4) for shape in ("box", "bump")}
     print(f"| Data | Sharing | {' | '.join(METRICS.values())} | The optimised model's lead in AUC, 95% interval |")
     print("|---|---|--:|--:|--:|--:|")
     try:

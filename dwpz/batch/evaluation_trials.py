@@ -35,7 +35,7 @@ class Exam:
 
     def people(self, training: Dataset, rows: np.ndarray) -> People:
         users = self.users[rows]
-        newcomers = Rows.empty(np.count_nonzero(users < 0), training.ratings.width)
+        newcomers = Rows.empty(int(np.sum(users < 0)), training.ratings.width)
         return People(Rows.stack([newcomers, training.ratings.take(users[users >= 0])]), self.keys[rows], users)
 
 

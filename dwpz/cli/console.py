@@ -31,6 +31,5 @@ def reporting_errors() -> Iterator[None]:
     try:
         yield
     except DwpzError as error:
-        failure = click.ClickException(printable(str(error), keep="\n"))
-        failure.exit_code = error.exit_code
-        raise failure from error
+        click.echo("Error: " + printable(str(error), keep="\n"), err=True)
+        raise click.exceptions.Exit(error.exit_code) from error

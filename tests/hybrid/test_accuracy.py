@@ -1,7 +1,5 @@
 """Floors on planted data, so that no change loses accuracy unnoticed."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 
@@ -38,20 +36,11 @@ def test_sharing_beats_both_extremes_and_optimising_costs_nothing():
     assert learned > auc["prior"] - 0.001
 
 
-@cache
-def on_regions(sharing):
-    return fit_trial(build_snapshot(*regions()), "warm", sharing)
-
-
-@pytest.mark.xfail(strict=True, reason="the gain is 0.045")
-def test_optimising_gains_five_points_where_each_user_has_a_region():
-    learned, prior = (means(tally_of(*on_regions(sharing)))["auc"] for sharing in ("learned", "prior"))
-    assert learned > prior + 0.05
-
-
-def test_optimising_finds_regions_that_the_prior_misses():
-    learned, prior = (means(tally_of(*on_regions(sharing))) for sharing in ("learned", "prior"))
-    assert learned["auc"] > max(0.85, prior["auc"] + 0.02)
+@pytest.mark.parametrize(("shape", "floor", "gain"), [("box", 0.87, 0.05), ("bump", 0.9, 0.02)])
+def test_optimising_finds_each_users_region(shape, floor, gain):
+    snapshot = build_snapshot(*regions(shape))
+    learned, prior = (means(tally_of(*fit_trial(snapshot, "warm", sharing))) for sharing in ("learned", "prior"))
+    assert learned["auc"] > max(floor, prior["auc"] + gain)
     assert learned["log_loss"] < prior["log_loss"]
 
 

@@ -9,7 +9,7 @@ from sklearn import linear_model
 from dwpz.model.engine.lanes import LANES
 from dwpz.model.hybrid.algebra import Matrix, as_rows, dots, row_sums, singular_vectors, times
 from dwpz.model.hybrid.factors import Belief, posterior
-from dwpz.model.hybrid.links import _regress_each_on_the_others
+from dwpz.model.hybrid.links import _regress_on_the_others
 from dwpz.model.hybrid.products import gram, strongest
 from dwpz.model.hybrid.ridge import Regression, Ridge
 from dwpz.model.hybrid.sampling import at_most
@@ -104,7 +104,7 @@ def test_ridge_learns_which_block_matters(random):
 def test_the_head_regresses_each_item_on_the_others(random):
     met = dense(random_rows(random, [6] * 3000, 20))
     products = (met.T @ met).astype(np.float32)
-    weights = _regress_each_on_the_others(products.copy())
+    weights = _regress_on_the_others(products, 100, 20)
     assert not weights.diagonal().any()
     for item in range(20):
         others = np.arange(20) != item

@@ -7,7 +7,7 @@ import pytest
 
 from dwpz.model.hybrid import candidates as kind
 from dwpz.model.hybrid.candidates import Proposer
-from dwpz.model.hybrid.links import strengths
+from dwpz.model.hybrid.links import SMOOTH_HEAD, strengths
 from dwpz.model.hybrid.profiles import Profiler
 from dwpz.model.records import take
 from dwpz.model.rows import Rows
@@ -34,13 +34,16 @@ FILTERS = ["everything", "a third", "a few", "rare items", "new items"]
 
 def literal_evidence(met, links, kin):
     """By kind: people by items."""
-    near, ridge = dense(links.near), np.zeros_like(met)
-    ridge[:, links.head] = met[:, links.head] @ links.ridge[:, : len(links.head)]
+    near, smooth, ridge = dense(links.near), np.zeros_like(met), np.zeros_like(met)
+    both = met[:, links.head] @ links.ridge
+    smooth[:, links.head[:SMOOTH_HEAD]] = both[:, :SMOOTH_HEAD]
+    ridge[:, links.head] = both[:, SMOOTH_HEAD:][:, : len(links.head)]
     return {
         kind.AGAIN: met,
         kind.KIN: (met > 0) @ dense(kin) ** 4,
         kind.CLOSEST: (met > 0) @ near**4,
         kind.NEAR: met @ near,
+        kind.SMOOTH: smooth,
         kind.RIDGE: ridge,
     }
 
@@ -76,10 +79,7 @@ def whole_catalogue():
     return people, fits, dense(scores)
 
 
-UNLINKED = pytest.mark.xfail(strict=True, reason="items without links are proposed by popularity alone")
-
-
-@pytest.mark.parametrize("name", [*FILTERS[:3], *(pytest.param(name, marks=UNLINKED) for name in FILTERS[3:])])
+@pytest.mark.parametrize("name", FILTERS)
 def test_filtered_lists_are_nearly_those_from_scoring_everything(name):
     (people, fits, scores), allowed = whole_catalogue(), allowed_by(name)
     lists = ordinary("cold")[1].model.rank(people, fits, 10, allowed, people.histories).scores

@@ -98,12 +98,22 @@ def test_with_repeats_the_item_bought_most_often_comes_first(tmp_path):
     assert dwpz.recommend(tmp_path, repeats=False).join(bought, on=["user", "item"]).is_empty()
 
 
-@pytest.mark.xfail(strict=True, reason="the chance of meeting a new item comes out too low")
-def test_new_items_reach_lists_without_flooding_them():
-    trial, fitted = ordinary("cold")
-    lists = fitted.lists(top=20).scores
-    new = ~np.isin(lists.columns, trial.training.data.ratings.columns)
-    assert 0 < new.mean() < 0.25
+def test_a_new_sequel_reaches_the_lists_of_those_who_follow_its_series():
+    random = np.random.default_rng(0)
+    followed = np.array([random.choice(150, 6, replace=False) for _ in range(300)])
+    rows = [(user, f"{series}-{part}") for user, some in enumerate(followed) for series in some for part in range(3)]
+    ratings = pl.DataFrame(rows, ["user", "item"], orient="row").with_columns(rating=random.integers(2, 6, len(rows)))
+    parts = [(series, part) for series in range(150) for part in range(4 if series < 10 else 3)]
+    items = pl.DataFrame({"item": [f"{s}-{p}" for s, p in parts], "title": [f"Saga{s}x episode {p}" for s, p in parts]})
+    snapshot = build_snapshot(ratings, items)
+    lists = fit_snapshot(snapshot, Settings(like_at=4)).lists().scores
+    listed = set(
+        zip(snapshot.ids.users[lists.owners].tolist(), snapshot.ids.items[lists.columns].tolist(), strict=True)
+    )
+    shown = np.array([[(str(user), f"{series}-3") in listed for series in range(10)] for user in range(300)])
+    follows = (followed[:, :, None] == np.arange(10)).any(axis=1)
+    assert shown[follows].mean() > 0.9
+    assert shown[~follows].mean() < 0.1
 
 
 def test_an_empty_history_gets_the_crowds_answer():

@@ -104,7 +104,6 @@ def test_the_other_users_named_are_the_items_raters_and_their_parts_follow_their
     assert spearmanr(case.parts.others, said[case.parts.sources]).statistic > 0.4
 
 
-@pytest.mark.xfail(strict=True, reason="`rest` also holds what the user's choice of items says of their taste")
 def test_other_users_add_nothing_to_an_item_that_nobody_rated():
     parts = Case(120, 0).parts
     assert (len(parts.sources), parts.others_evidence) == (0, 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwpz.model.hybrid import correction as at
+from dwpz.model.hybrid import correction
 from dwpz.model.hybrid.algebra import dots, row_sums
 from dwpz.model.hybrid.network import Examples, Network, train
 from dwpz.model.hybrid.parzen import Parzen, Shared
@@ -13,13 +13,10 @@ from dwpz.model.hybrid.profiles import Profiles
 from dwpz.model.rows import Rows
 
 # Rows of the signals. The logit of a like is their sum, each times a gate.
-CONSTANT, FORETOLD, RATED, OWN_FACTORS, OWN_NEAR, OWN_BROAD, CROWD, OWN_SHIFT = range(8)
-_SIGNALS, _INPUTS = 8, 12
+CONSTANT, FORETOLD, RATED, OWN_FACTORS, OWN_NEAR, OWN_BROAD, CROWD, OWN_SHIFT, UNRATED = range(9)
+_SIGNALS, _INPUTS = 9, 12
 SLOPE = 1.7  # of the logit by the label, in units of noise, if noise were Gaussian
 BROAD_PULL = 3.0
-HIDDEN = 8
-FREEDOM = 0.25
-STEPS = 50
 
 
 @dataclass(frozen=True)
@@ -36,8 +33,8 @@ def read(parzen: Parzen, profiles: Profiles, shared: Shared, asked: Rows, sums: 
     profiler, start, histories = parzen.profiler, parzen.profiler.start, profiles.people.histories
     items, people, column = asked.columns, asked.owners, sums.T
     counts, lengths = start.counts[items], histories.lengths
-    own_pull = np.where(counts > 0, np.exp(shared.tail[at.OWN_PULL]), shared.cold_pull)
-    crowd_mass = column[at.LISTED_MASS] + column[at.REST_MASS]
+    own_pull = np.where(counts > 0, np.exp(shared.tail[correction.OWN_PULL]), shared.cold_pull)
+    crowd_mass = column[correction.LISTED_MASS] + column[correction.REST_MASS]
 
     # What is expected of this person before their ratings are read: from content alone, then with the item's ratings.
     foretold = start.foretold[items, 0] + profiles.prior[people, 0] - start.scale.cut(like_at)
@@ -48,10 +45,11 @@ def read(parzen: Parzen, profiles: Profiles, shared: Shared, asked: Rows, sums: 
         foretold,
         expected - foretold,
         personal,
-        column[at.OWN_SUM] / (column[at.OWN_MASS] + own_pull),
-        column[at.BROAD_SUM] / (column[at.BROAD_MASS] + BROAD_PULL),
-        column[at.CROWD_SUM] / (crowd_mass + at.CROWD_PULL),
-        column[at.OWN_SHIFT] / (column[at.OWN_MASS] + own_pull),
+        column[correction.OWN_SUM] / (column[correction.OWN_MASS] + own_pull),
+        column[correction.BROAD_SUM] / (column[correction.BROAD_MASS] + BROAD_PULL),
+        column[correction.CROWD_SUM] / (crowd_mass + correction.CROWD_PULL),
+        column[correction.OWN_SHIFT] / (column[correction.OWN_MASS] + own_pull),
+        counts == 0,  # those that get rated at all are better than their content says
     ]
 
     likes = row_sums(histories, histories.values >= np.float32(like_at))
@@ -71,16 +69,16 @@ def read(parzen: Parzen, profiles: Profiles, shared: Shared, asked: Rows, sums: 
         *by_person[:, people],
         counts == 0,
         start.popularity[items],
-        np.log(column[at.OWN_MASS] / own_pull + 0.03),
-        np.log(column[at.BROAD_MASS] + 0.1),
-        np.log1p(column[at.LISTED_COUNT]),
+        np.log(column[correction.OWN_MASS] / own_pull + 0.03),
+        np.log(column[correction.BROAD_MASS] + 0.1),
+        np.log1p(column[correction.LISTED_COUNT]),
         expected + personal,
     ]
     return Reading(sums, own_pull, np.array(context, np.float32), np.array(signals, np.float32))
 
 
 def blend_examples(reading: Reading, asked: Rows, like_at: float) -> Examples:
-    importance = np.minimum(1, 6 / asked.lengths[asked.owners]) ** 0.5  # so that heavy users do not decide everything
+    importance = np.minimum(2, (6 / asked.lengths[asked.owners]) ** 0.5)  # so that heavy users do not decide everything
     liked = asked.values >= np.float32(like_at)
     return Examples(
         reading.context, reading.signals, np.zeros(len(liked), np.float32), liked, importance.astype(np.float32)
@@ -89,9 +87,9 @@ def blend_examples(reading: Reading, asked: Rows, like_at: float) -> Examples:
 
 def train_blend(examples: Sequence[Examples], shared: Shared, noise: float) -> Network:
     """With no examples it is the corrected start, read as a Gaussian."""
-    own, crowd, overrule = shared.tail[[at.OWN_GAIN, at.CROWD_GAIN, at.OVERRULE]]
-    gates = np.array([0, 1, 1, 1, own, 0, crowd, own * overrule]) * SLOPE / np.sqrt(0.5 * (noise + 1))
-    return train(examples, gates, hidden=HIDDEN, freedom=FREEDOM, steps=STEPS)
+    own, crowd, overrule = shared.tail[[correction.OWN_GAIN, correction.CROWD_GAIN, correction.OVERRULE]]
+    gates = np.array([0, 1, 1, 1, own, 0, crowd, own * overrule, 0]) * SLOPE / np.sqrt(0.5 * (noise + 1))
+    return train(examples, gates, hidden=8, freedom=0.25, steps=80)
 
 
 def certain_blend() -> Network:

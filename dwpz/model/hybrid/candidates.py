@@ -6,18 +6,18 @@ import numpy as np
 
 from dwpz.model.engine.jit import kernel
 from dwpz.model.hybrid.algebra import times
-from dwpz.model.hybrid.links import Links, within
+from dwpz.model.hybrid.links import SMOOTH_HEAD, Links, within
 from dwpz.model.hybrid.products import offer
 from dwpz.model.hybrid.profiles import Profiles
 from dwpz.model.hybrid.start import Start
 from dwpz.model.rows import Rows
 
 # Kinds of evidence that a person will meet an item. Each in turn proposes its best, up to a running total.
-AGAIN, KIN, FRESH, CLOSEST, NEAR, RIDGE = range(6)
-KINDS = 6
-_TOTALS = np.array([12, 8, 2, 8, 8, 38])
+AGAIN, KIN, CLOSEST, NEAR, FRESH, SMOOTH, RIDGE = range(7)
+KINDS = 7
+_TOTALS = np.array([12, 8, 8, 6, 2, 16, 24])
 _USUAL_TOP = 20  # longer lists get more candidates in proportion
-_MOST_SCALED = 16
+_MOST_SCALED = 8
 _FEW = 256  # when no more items than this are allowed, all are scored
 _MOST_FRESH = 1024
 
@@ -32,7 +32,7 @@ def _choose(
     closeness: np.ndarray,
     scores: np.ndarray,
     scored: np.ndarray,
-    heads: int,
+    bounds: np.ndarray,
     popular: np.ndarray,
     barred_starts: np.ndarray,
     barred: np.ndarray,
@@ -44,7 +44,8 @@ def _choose(
     chosen: np.ndarray,
     evidence: np.ndarray,
 ) -> None:
-    """Links hold a row for each item's near ones, then one for its kin. `scores` are of the head, then of fresh items.
+    """Links hold a row for each item's near ones, then one for its kin. From FRESH on, a kind has `scores`
+    for the items `scored`, between its `bounds`.
 
     `taken` is 1 for an item that is not allowed; it is `person + 2` once barred for, or chosen by, that person.
     """
@@ -62,12 +63,13 @@ def _choose(
                     tally[other, NEAR] += np.float32(0.0) if kin else value * strengths[entry]
         for entry in range(barred_starts[person], barred_starts[person + 1]):
             taken[barred[entry]] = 1 if taken[barred[entry]] == 1 else mark
-        for place in range(len(scored)):
-            tally[scored[place], RIDGE if place < heads else FRESH] = scores[person, place]
+        for kind in range(FRESH, KINDS):
+            for place in range(bounds[kind], bounds[kind + 1]):
+                tally[scored[place], kind] = scores[person, place]
 
         filled = 0
         for kind in range(KINDS):
-            pool = scored[:heads] if kind == RIDGE else scored[heads:] if kind == FRESH else touched[:count]
+            pool = scored[bounds[kind] : bounds[kind + 1]] if kind >= FRESH else touched[:count]
             pool = items[starts[person] : starts[person + 1]] if kind == AGAIN else pool
             room = totals[kind] if kind < RIDGE else totals[kind] - filled
             leaders = best[:room]
@@ -100,6 +102,7 @@ def _choose(
 class Candidates:
     items: Rows  # people by items; the values are unused
     evidence: np.ndarray  # (entries, KINDS) float32
+    peaks: np.ndarray  # (2, people) float32: the highest smooth and ridge evidence for any item, allowed or not
 
 
 class Proposer:
@@ -115,21 +118,29 @@ class Proposer:
         popular = self._popular if allowed is None else self._popular[allowed[self._popular]]
         fresh = popular[start.counts[popular] == 0][:_MOST_FRESH]
         appeal = np.exp(4 * profiles.audience @ start.audience[fresh].T + start.popularity[fresh] / 2)
-        scores = np.hstack([times(within(met, head), self._links.ridge)[:, : len(head)], appeal])
+        scores = np.hstack([appeal, times(within(met, head), self._links.ridge)])
+        pools = fresh, head[:SMOOTH_HEAD], head
+        bounds = np.cumsum([*[0] * (FRESH + 1), *map(len, pools)])
 
-        totals = _TOTALS * min(-(-top // _USUAL_TOP), _MOST_SCALED)
+        # A filter may leave only items with few links, among which the proposals are a poor guide.
+        scale = -(-top // _USUAL_TOP) if allowed is None else _MOST_SCALED
+        totals = _TOTALS * min(scale, _MOST_SCALED)
         totals[RIDGE] = totals[KIN:].sum()
-        room = max(int(totals[RIDGE]), min(top + top // 2, catalogue))
-        room = max(room, len(popular)) if len(popular) <= _FEW else room
+        room = max(int(totals[RIDGE]), min(top + top // 2, catalogue), len(popular) if len(popular) <= _FEW else 0)
         chosen, evidence = np.full((len(met), room), -1, np.int32), np.empty((len(met), room, KINDS), np.float32)
         taken = np.zeros(catalogue, np.int32) if allowed is None else (~allowed).astype(np.int32)
         _choose(
             *(met.starts, met.columns, met.values, self._sparse.starts, self._sparse.columns, self._sparse.values),
-            *(scores, np.concatenate([head, fresh]), len(head), popular, barred.starts, barred.columns, totals, taken),
+            *(scores, np.concatenate(pools), bounds, popular, barred.starts, barred.columns, totals, taken),
             *(np.zeros((catalogue, KINDS), np.float32), np.empty(catalogue + 1, np.int32), np.empty(room, np.float32)),
             *(chosen, evidence),
         )
         found = chosen >= 0
+        peaks = np.array(
+            [scores[:, bounds[kind] : bounds[kind + 1]].max(axis=1, initial=1e-6) for kind in (SMOOTH, RIDGE)]
+        )
         return Candidates(
-            Rows.from_lengths(found.sum(axis=1), chosen[found], np.zeros(found.sum()), catalogue), evidence[found]
+            Rows.from_lengths(found.sum(axis=1), chosen[found], np.zeros(found.sum()), catalogue),
+            evidence[found],
+            peaks,
         )

@@ -1,9 +1,10 @@
 """The Parzen sums that correct the start, their squared error, and its minimisation for each person.
 
-    correction(x) = own gain   * sum_j K(x, x_j) r_j / (sum_j K(x, x_j) + own pull)
-                  + crowd gain * sum_z w_z r_zx     / (sum_z w_z + CROWD_PULL)
+    correction(x) = own gain   * sum_j K(x, x_j) (r_j + overrule (t_j - t_x)) / (sum_j K(x, x_j) + own pull)
+                  + crowd gain * sum_z w_z r_zx / (sum_z w_z + CROWD_PULL)
 
-r are residuals of the start. The second sum is the paper's, with a kernel so narrow that only the item itself counts.
+r are residuals of the start and t its taste term: with overrule at 1, enough near ratings replace that term.
+The second sum is the paper's, with a kernel so narrow that only the item itself counts.
 Unlisted users add their weight and no residual: the start has already taken their average.
 
 A person's parameters are one float64 vector: log sharpness for each block, log weight for each source, then the rest.
@@ -36,11 +37,9 @@ BROAD = 0.3  # the second kernel's share of the sharpness
 REST_WEIGHT, OWN_PULL, OWN_GAIN, CROWD_GAIN, OVERRULE = range(
     -5, 0
 )  # the last parameters; the first two are logarithms
-# Columns of the sums at each query.
-OWN_SUM, OWN_MASS, BROAD_SUM, BROAD_MASS, CROWD_SUM, LISTED_MASS, REST_MASS, LISTED_COUNT, CORRECTION, OWN_SHIFT = (
-    range(10)
-)
-SUMS = 10
+# Columns of the sums at each query, and how many there are.
+OWN_SUM, OWN_SHIFT, OWN_MASS, BROAD_SUM, BROAD_MASS = range(5)
+CROWD_SUM, LISTED_MASS, REST_MASS, LISTED_COUNT, CORRECTION, SUMS = range(5, 11)
 _TOLERANCE = 2e-3
 
 

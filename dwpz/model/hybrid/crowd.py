@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwpz.model.engine.lanes import LANES
 from dwpz.model.engine.neighbours import Index, build_index, search
 from dwpz.model.hybrid.algebra import dots, unit
 from dwpz.model.hybrid.distances import SOURCES

@@ -20,7 +20,7 @@ class Table(NamedTuple):
     own: np.ndarray  # (tiles, 2, LANES): at each own point the residual, then the start's taste term
     distances: np.ndarray  # (cells, blocks, LANES) squared; a cell is one query against one tile of own points
     crowd: np.ndarray  # (rows, 2 SOURCE_TILES, LANES): each source's residual for a query, then 1 if it has one
-    unlisted: np.ndarray  # (rows,) float32: how many other users rated the query
+    unlisted: np.ndarray  # (rows,) float32: how many who rated the query are not listed
     tastes: np.ndarray  # (rows,) float32: the start's taste term at the query
 
 

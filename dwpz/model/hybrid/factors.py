@@ -19,7 +19,7 @@ _USER_SPREAD = np.array([0.2] + [0.15] * (LANES - 1), np.float32)
 _ITEM_SPREAD = np.array([0.15] + [0.05] * (LANES - 1), np.float32)
 _CONFIDENCE = 30.0  # in the previous variance, in rows' worth
 _STEPS = 2
-# Without the regression's own doubt the factors overfit as sweeps go on. Taken as independent, its weights overstate it.
+# Without the regression's own doubt the factors overfit as sweeps go on. Its estimate is too high.
 _DOUBT_SHARE = 0.3
 _LEAST_NOISE = 0.02
 _LEAST_SPREAD = 1e-4

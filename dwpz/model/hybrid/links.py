@@ -11,8 +11,10 @@ from dwpz.model.inputs import Dataset
 from dwpz.model.rows import Rows
 
 _HEAD = 2048
-_RIDGE = 100.0
-_DAMPING = 0.25
+_RIDGE = 70.0
+_SMOOTH_RIDGE = 1000.0  # suits short histories
+SMOOTH_HEAD = 512
+_DAMPING = 0.25  # of heavy users
 _NEAR = 32
 _LONGEST = 256  # of a history, for counting pairs in it
 
@@ -20,7 +22,9 @@ _LONGEST = 256  # of a history, for counting pairs in it
 @dataclass(frozen=True)
 class Links:
     head: np.ndarray  # (at most 2048,) int32: the most popular items, most first
-    ridge: np.ndarray  # (head, head padded to LANES) float32: each of those regressed on the others (Steck's EASE)
+    ridge: (
+        np.ndarray
+    )  # (head, targets padded to LANES) float32: Steck's EASE; smooth for the first 512, then sharp for all
     near: Rows  # items by items, the long tail too: the largest cosines between their audiences
 
 
@@ -39,16 +43,18 @@ def within(rows: Rows, head: np.ndarray) -> Rows:
     return Rows(kept.starts, place[kept.columns], kept.values, len(head))
 
 
-def _regress_each_on_the_others(products: np.ndarray) -> np.ndarray:
+def _regress_on_the_others(products: np.ndarray, ridge: float, targets: int) -> np.ndarray:
+    """(items, targets): each of the first `targets` items, on all items but itself."""
     from scipy.linalg import lapack
 
     if not len(products):
         return products
+    products = products.copy()
     # With many users the ridge grows too, which keeps near-twins within float32's reach.
-    products[np.diag_indices_from(products)] += _RIDGE + 1e-3 * products.diagonal()
+    products[np.diag_indices_from(products)] += ridge * (1 + 1e-5 * products.diagonal())
     factor, _ = lapack.spotrf(products.T, overwrite_a=True)
     half, _ = lapack.spotri(factor, overwrite_c=True)
-    weights = (half + half.T) / -half.diagonal()
+    weights = (half[:, :targets] + half[:targets].T) / -half.diagonal()[:targets]
     np.fill_diagonal(weights, 0)
     return weights
 
@@ -57,9 +63,13 @@ def build_links(data: Dataset, like_at: float | None) -> Links:
     met, counts = strengths(data.ratings, like_at), column_counts(data.ratings)
     met = met.with_values(met.values * np.repeat((50 / (met.lengths + 10)) ** _DAMPING, met.lengths))
     head = np.argsort(-counts, kind="stable")[: min(_HEAD, np.count_nonzero(counts))].astype(np.int32)
-    ridge = _regress_each_on_the_others(gram(within(met, head).transpose()))
+    products = gram(within(met, head).transpose())
+    sharp, smooth = (
+        _regress_on_the_others(products, _RIDGE, _HEAD),
+        _regress_on_the_others(products, _SMOOTH_RIDGE, SMOOTH_HEAD),
+    )
 
     audiences = met.keep(at_most(met, _LONGEST, data.user_keys, data.item_keys)).transpose()
     sizes = np.sqrt(row_sums(audiences, audiences.values**2) + 3)
     near = strongest(audiences.with_values(audiences.values / np.repeat(sizes, audiences.lengths)), _NEAR)
-    return Links(head, padded(ridge), near)
+    return Links(head, padded(np.hstack([smooth, sharp])), near)

@@ -74,7 +74,8 @@ class Parzen:
     def left_out(self, profiles: Profiles) -> tuple[Rows, np.ndarray]:
         """The ratings to leave out in turn, with the start's taste term without each; and its residual without each."""
         own = profiles.residuals
-        tried = at_most(own, _MOST_LEFT_OUT, profiles.people.keys, self.profiler.item_keys)
+        most = np.minimum(self.tabulator.most_queries(own.lengths), _MOST_LEFT_OUT)
+        tried = at_most(own, most, profiles.people.keys, self.profiler.item_keys)
         own = own.keep(tried)
         residuals = self.profiler.left_out(profiles, own)
         return own.with_values(profiles.tastes[tried] + own.values - residuals), residuals

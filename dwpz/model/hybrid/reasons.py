@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from dwpz.model.hybrid import blend as signal
-from dwpz.model.hybrid import correction as at
+from dwpz.model.hybrid import blend, correction
 from dwpz.model.hybrid.blend import Reading
 from dwpz.model.hybrid.distances import Table
 from dwpz.model.hybrid.factors import posterior
@@ -32,9 +31,12 @@ def _through_kernels(
     """The logit that each sampled own rating adds through the Parzen sums."""
     residuals, sums = profile.residuals.values, reading.sums[0]
     exponents = -(sharpness @ table.distances).ravel()[: len(residuals)]
-    near = gates[signal.OWN_NEAR] * residuals + gates[signal.OWN_SHIFT] * (profile.tastes - table.tastes)
-    broad = gates[signal.OWN_BROAD] * residuals / (sums[at.BROAD_MASS] + signal.BROAD_PULL)
-    return np.exp(exponents) * near / (sums[at.OWN_MASS] + reading.own_pull[0]) + np.exp(at.BROAD * exponents) * broad
+    near = gates[blend.OWN_NEAR] * residuals + gates[blend.OWN_SHIFT] * (profile.tastes - table.tastes)
+    broad = gates[blend.OWN_BROAD] * residuals / (sums[correction.BROAD_MASS] + blend.BROAD_PULL)
+    return (
+        np.exp(exponents) * near / (sums[correction.OWN_MASS] + reading.own_pull[0])
+        + np.exp(correction.BROAD * exponents) * broad
+    )
 
 
 def _through_raters(
@@ -48,8 +50,12 @@ def _through_raters(
     weights[parameters.sources.columns] = np.exp(parameters.vectors[parameters.listed])
     surprises = residuals + parzen.profiler.quality[item] - start.foretold[item, 0]
     in_average = surprises / (len(raters) + start.factors.noise / start.factors.item_side.spread[0])
-    as_source = weights[raters] * residuals / (sums[at.LISTED_MASS] + sums[at.REST_MASS] + at.CROWD_PULL)
-    return raters, gates[signal.RATED] * in_average * bool(start.counts[item]) + gates[signal.CROWD] * as_source
+    as_source = (
+        weights[raters]
+        * residuals
+        / (sums[correction.LISTED_MASS] + sums[correction.REST_MASS] + correction.CROWD_PULL)
+    )
+    return raters, gates[blend.RATED] * in_average * bool(start.counts[item]) + gates[blend.CROWD] * as_source
 
 
 def _score_factors(
@@ -72,13 +78,14 @@ def explain(ranker: Ranker, lessons: Lessons, profile: Profiles, parameters: Par
 
     (table,) = parzen.tables(profile, parameters, shared, asked)
     sharpness = np.exp(parameters.vectors[0, : parameters.blocks])
-    own = gates[signal.OWN_FACTORS] * _through_factors(parzen.profiler, profile, item)
+    own = gates[blend.OWN_FACTORS] * _through_factors(parzen.profiler, profile, item)
     own[profile.sampled] += _through_kernels(profile, table, sharpness, reading, gates)
     raters, others = _through_raters(parzen, parameters, item, reading, gates)
     raters, others = (part[raters != profile.people.users[0]] for part in (raters, others))
-    rest = logits[signal.RATED] + logits[signal.CROWD] - others.sum()
+    in_average = gates[blend.RATED] * (parzen.profiler.quality[item] - parzen.profiler.start.foretold[item, 0])
+    rest = in_average + logits[blend.CROWD] - others.sum()
 
-    on_the_way = logistic(np.linspace(logits[signal.CONSTANT] + logits[signal.FORETOLD], logits.sum(), 201))
+    on_the_way = logistic(np.linspace(logits.sum() - own.sum() - others.sum() - rest, logits.sum(), 201))
     rate = float(np.trapezoid(on_the_way * (1 - on_the_way), dx=1 / 200))
     p_like = float(logistic(lessons.blend(reading.context, reading.signals))[0])
     return Explanation(
@@ -88,7 +95,7 @@ def explain(ranker: Ranker, lessons: Lessons, profile: Profiles, parameters: Par
         sources=raters,
         others=rate * others,
         rest=rate * rest,
-        own_evidence=float(reading.sums[0, at.BROAD_MASS]),
+        own_evidence=float(reading.sums[0, correction.BROAD_MASS]),
         others_evidence=float(len(raters)),
         score_factors=_score_factors(ranker, lessons, profile, parameters, item),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from dwpz.model.draws import draw
 from dwpz.model.hybrid.sampling import at_most
-from dwpz.model.hybrid.scale import Scale
+from dwpz.model.hybrid.vanishing import vanishing_items
 from dwpz.model.inputs import Dataset
 from dwpz.model.rows import Rows
 
@@ -19,8 +19,6 @@ _USERS_BETWEEN = (1500, 8000)
 _HIDDEN_SHARE = 0.12
 _CUT_SHARE = 0.12  # of those users
 _MOST_KEPT = 20  # by a user who is cut
-_VANISHED_SHARE = 0.07  # of items
-_DRAWS = 200
 _MOST_ASKED = 48
 
 
@@ -42,32 +40,12 @@ class Rehearsal:
         return unseen.keep(at_most(unseen, _MOST_ASKED, ~data.user_keys[self.users], data.item_keys))
 
 
-def _vanishing(data: Dataset, seed: int) -> np.ndarray:
-    """A mask of items. A few popular ones sway any sample, so of many draws it is the one most like the whole."""
-    ratings = data.ratings
-    shares = np.repeat(1 / np.maximum(ratings.lengths, 1), ratings.lengths)
-    labels = Scale.of(ratings.values).standard(ratings.values)
-    presence, merit = (np.bincount(ratings.columns, weights, ratings.width) for weights in (shares, shares * labels))
-    average = merit / np.maximum(presence, 1e-12)
-    traits = np.array([presence, merit, merit * average, presence**1.5])
-    traits /= np.maximum(np.linalg.norm(traits, axis=1, keepdims=True), 1e-12)
-    places = draw(seed, "vanish", data.item_keys)
-    order = np.argsort(places)
-    # Each draw is an arc of the circle of places.
-    firsts, size = np.linspace(0, len(order), _DRAWS, endpoint=False).astype(int), round(_VANISHED_SHARE * len(order))
-    running = np.pad(np.cumsum(np.tile(traits[:, order], 2), axis=1), ((0, 0), (1, 0)))
-    departures = running[:, firsts + size] - running[:, firsts] - _VANISHED_SHARE * traits.sum(axis=1, keepdims=True)
-    vanished = np.zeros(ratings.width, bool)
-    vanished[np.roll(order, -firsts[(departures**2).sum(axis=0).argmin()])[:size]] = True
-    return vanished
-
-
 def folds(data: Dataset) -> int:
     """Little data teaches little in one rehearsal, and a second costs little."""
     return int(np.clip(_RATINGS_REHEARSED // max(len(data.ratings.columns), 1), 1, _MOST_FOLDS))
 
 
-def plan_rehearsal(data: Dataset, seed: int, fold: int) -> Rehearsal:
+def plan_rehearsal(data: Dataset, content: list[Rows], seed: int, fold: int) -> Rehearsal:
     ratings, seed = data.ratings, seed * _MOST_FOLDS + fold
     wanted = np.clip(_RATINGS_WANTED * len(ratings) // max(len(ratings.columns), 1), *_USERS_BETWEEN)
     users = np.argsort(draw(seed, "rehearse", data.user_keys))[:wanted]
@@ -76,7 +54,7 @@ def plan_rehearsal(data: Dataset, seed: int, fold: int) -> Rehearsal:
     cut = (draw(seed, "cut", keys) < _CUT_SHARE) & (histories.lengths > kept)
     share = np.where(cut, 1 - kept / np.maximum(histories.lengths, 1), _HIDDEN_SHARE)
 
-    vanished = _vanishing(data, seed)
+    vanished = vanishing_items(data, content, seed)
     hidden, owners = vanished[ratings.columns], histories.owners
     hidden[ratings.entries_of(users)] |= (
         draw(seed, "hide", keys[owners], data.item_keys[histories.columns]) < share[owners]

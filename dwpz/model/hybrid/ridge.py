@@ -8,9 +8,8 @@ import numpy as np
 from dwpz.model.hybrid.algebra import Matrix, side_by_side, times
 from dwpz.model.rows import Rows
 
-# Before any evidence, a block is expected to explain this share of an output's variance, with this many weights' worth
-# of confidence.
-_EXPECTED_SHARE = 1.0
+# Before any evidence, a block may explain all of an output's variance. That is held with this many weights' worth of
+# confidence: correlated inputs make the evidence look firmer than it is.
 _CONFIDENCE = 10.0
 _BOLDNESS = 1.5  # any step under twice the safe one still descends
 
@@ -35,12 +34,13 @@ class Ridge:
         self._widths = np.array([block.width for block in blocks])
         inputs = int(self._widths.sum())
         self._members = Rows.from_lengths(self._widths, np.arange(inputs), np.ones(inputs), inputs)
-        self._expected = (_EXPECTED_SHARE * spread).astype(np.float32)
+        self._expected = spread.astype(np.float32)
         self._learning = known is None
         self.regression = known or Regression(
             np.zeros((inputs, len(spread)), np.float32), np.tile(3 * self._expected, (len(blocks), 1))
         )
         self.fitted = times(self._inputs.rows, self.regression.weights)
+        self._doubt = np.repeat(self.regression.variances, self._widths, axis=0)  # the variance of each weight
 
     def improve(
         self,

@@ -18,6 +18,7 @@ from dwpz.model.hybrid.space import build_space
 from dwpz.model.hybrid.start import Start, build_start, carried_over
 from dwpz.model.hybrid.trial import Trial
 from dwpz.model.inputs import Dataset
+from dwpz.model.rows import Rows
 
 
 def _profiler(context: Context, start: Start) -> Profiler:
@@ -39,9 +40,12 @@ def _catalogue(context: Context) -> Catalogue:
     return build_catalogue(context.content, basis)
 
 
+def _content(context: Context) -> list[Rows]:
+    return content_blocks(context.content, context.shared("catalogue"))
+
+
 def _start_from(context: Context, data: Dataset, known: Start | None) -> Start:
-    content = content_blocks(context.content, context.shared("catalogue"))
-    return build_start(data.ratings, content, data.item_keys, context.settings.seed, known)
+    return build_start(data.ratings, _content(context), data.item_keys, context.settings.seed, known)
 
 
 def _start(context: Context) -> Start:
@@ -82,7 +86,12 @@ def _lessons(context: Context) -> Lessons:
 def _rehearsing(fold: int) -> list[Step]:
     plan = f"rehearsal-{fold}"
     return [
-        Step(plan, lambda context: plan_rehearsal(context.data, context.settings.seed, fold), Rehearsal),
+        Step(
+            plan,
+            lambda context: plan_rehearsal(context.data, _content(context), context.settings.seed, fold),
+            Rehearsal,
+            ("catalogue",),
+        ),
         Step(
             f"trial-start-{fold}",
             lambda context: _start_from(context, _seen(fold, context), None),

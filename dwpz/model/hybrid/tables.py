@@ -14,7 +14,7 @@ from dwpz.model.hybrid.profiles import Profiles
 from dwpz.model.hybrid.space import Space
 from dwpz.model.rows import Rows
 
-MOST_QUERIES = 256  # in one piece
+_MOST_QUERIES, _PIECE_BYTES = 256, 48 << 20
 _TABLE_BYTES = 4 << 20
 
 
@@ -28,16 +28,21 @@ class Tabulator:
     counts: np.ndarray  # (items,) int32
     crowd: Rows  # stored users' residuals
 
-    def table_bytes(self, points: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    def table_bytes(self, points: np.ndarray, queries: np.ndarray | int) -> np.ndarray:
         return queries * (-(-points // LANES) * len(self.space.names) + 2 * SOURCE_TILES) * LANES * 4
+
+    def most_queries(self, points: np.ndarray) -> np.ndarray:
+        """In one piece, for people with so many own points."""
+        return np.clip(_PIECE_BYTES // self.table_bytes(points, 1), 1, _MOST_QUERIES)
 
     def tables(self, profiles: Profiles, sources: Rows, asked: Rows, cold_stretch: np.ndarray) -> Iterator[Table]:
         """All three have a row for each person. No row of `asked` holds an item twice; its values are taste terms."""
         space, terms, residuals = self.space, self.space.terms, profiles.residuals
-        parts = -(-asked.lengths // MOST_QUERIES)
+        most = self.most_queries(residuals.lengths)
+        parts = -(-asked.lengths // most)
         people = np.repeat(np.arange(len(asked)), parts)
-        first = asked.starts[people] + MOST_QUERIES * (np.arange(len(people)) - _before(parts)[people])
-        queries, points = np.minimum(asked.starts[people + 1] - first, MOST_QUERIES), residuals.lengths[people]
+        first = asked.starts[people] + most[people] * (np.arange(len(people)) - _before(parts)[people])
+        queries, points = np.minimum(asked.starts[people + 1] - first, most[people]), residuals.lengths[people]
         tiles = -(-points // LANES)
         plan = np.column_stack([people, first, queries, residuals.starts[people], points, tiles])
         groups = _before(self.table_bytes(points, queries)) // _TABLE_BYTES

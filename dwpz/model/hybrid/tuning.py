@@ -19,7 +19,7 @@ _TABLE_BYTES = 40 << 20
 _MOST_QUERIES = 16  # for each person
 _STEPS = 16
 _TRIED_RATINGS = 25_000
-TIGHT, _LOOSE = 0.15, 1.8
+TIGHT, _LOOSE = 0.35, 1.8
 _CLEARLY = 2.0  # standard errors
 
 
@@ -43,7 +43,8 @@ def _tables(trial: Trial, cold: bool) -> tuple[list[Table], np.ndarray]:
     parzen, profiles, targets = trial.parzen, trial.profiles, trial.targets
     targets = targets.keep((parzen.profiler.start.counts[targets.columns] == 0) == cold)
     targets = targets.keep(at_most(targets, _MOST_QUERIES, profiles.people.keys, parzen.profiler.item_keys))
-    affordable = np.cumsum(parzen.tabulator.table_bytes(profiles.residuals.lengths, targets.lengths)) < _TABLE_BYTES
+    sizes = parzen.tabulator.table_bytes(profiles.residuals.lengths, targets.lengths)
+    affordable = np.cumsum(np.minimum(sizes, _TABLE_BYTES // 4)) < _TABLE_BYTES
     targets = targets.keep(affordable[targets.owners])
     asked, level = parzen.profiler.tastes(targets, profiles.factors), np.ones(len(parzen.space.names))
     return list(parzen.tabulator.tables(profiles, trial.sources, asked, level)), targets.values
@@ -65,7 +66,8 @@ def _fit_prior(trials: Sequence[Trial], cold: bool) -> Shared:
             parameters = expected_parameters(shared_at(position), trial.sources, trial.likeness)
             slopes = np.zeros_like(parameters.vectors)
             for table in tables:
-                losses, slopes[table.pieces[:, PERSON]] = errors(table, parameters.vectors, targets)
+                losses, gradients = errors(table, parameters.vectors, targets)
+                np.add.at(slopes, table.pieces[:, PERSON], gradients)
                 loss += losses.sum()
             total, by_weight = slopes.sum(axis=0), slopes[parameters.listed]
             gradient += [*total[:blocks], by_weight.sum(), *(by_weight @ trial.likeness), *total[REST_WEIGHT:]]
@@ -85,14 +87,14 @@ def _individual(parzen: Parzen, shared: Shared) -> Shared:
     """For people who differ in which content matters. No shared bandwidth means much then, so all start level."""
     log_sharpness, tail = np.log(parzen.space.sharpness), shared.tail.copy()
     log_sharpness[:FROM_RATINGS] -= 3
-    tail[[OWN_PULL, OWN_GAIN, OVERRULE]] = -1, 1, 1
+    tail[[OWN_PULL, OWN_GAIN, OVERRULE]] = 0, 1.3, 1
     level = np.ones(len(log_sharpness))
     return replace(
         shared,
         log_sharpness=log_sharpness,
         tail=tail,
         cold_stretch=level,
-        cold_pull=np.exp(-1.0).item(),
+        cold_pull=1.0,
         bandwidth_freedom=_LOOSE,
     )
 
@@ -100,7 +102,7 @@ def _individual(parzen: Parzen, shared: Shared) -> Shared:
 def choose_freedom(trial: Trial, shared: Shared) -> Shared:
     """Keep people near the prior, unless looser bandwidths or weights predict hidden ratings clearly better."""
     parzen, profiles, targets = trial.parzen, trial.profiles, trial.targets
-    tried = np.arange(max(np.searchsorted(profiles.residuals.starts[:-1], _TRIED_RATINGS), 1))
+    tried = np.flatnonzero(profiles.residuals.starts[:-1] < _TRIED_RATINGS)
     profiles, targets = parzen.profiler.of(profiles.people.take(tried)), targets.take(tried)
     sources, likeness = parzen.nearest(profiles)
     importance = targets.lengths[targets.owners] ** -0.5
