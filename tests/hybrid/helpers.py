@@ -66,8 +66,8 @@ def ordinary(protocol="warm", sharing="learned"):
     return fit_trial(ordinary_snapshot(), protocol, sharing)
 
 
-def fit_trial(snapshot, protocol, sharing="learned"):
-    (trial,) = trials_of(snapshot, protocol, Settings(top=10))
+def fit_trial(snapshot, protocol, sharing="learned", like_at=None):
+    (trial,) = trials_of(snapshot, protocol, Settings(top=10, like_at=like_at))
     return trial, fit_snapshot(trial.training, replace(trial.settings, sharing=sharing))
 
 

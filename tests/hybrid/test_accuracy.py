@@ -39,7 +39,7 @@ def test_sharing_beats_both_extremes_and_optimising_costs_nothing():
 @pytest.mark.parametrize(("shape", "floor", "gain"), [("box", 0.87, 0.05), ("bump", 0.9, 0.02)])
 def test_optimising_finds_each_users_region(shape, floor, gain):
     snapshot = build_snapshot(*regions(shape))
-    learned, prior = (means(tally_of(*fit_trial(snapshot, "warm", sharing))) for sharing in ("learned", "prior"))
+    learned, prior = (means(tally_of(*fit_trial(snapshot, "warm", sharing, 4))) for sharing in ("learned", "prior"))
     assert learned["auc"] > max(floor, prior["auc"] + gain)
     assert learned["log_loss"] < prior["log_loss"]
 
