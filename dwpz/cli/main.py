@@ -35,7 +35,7 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="dwpz")
 def main() -> None:
     """Recommendations and classifiers that learn whose data helps whom."""
-    # Imports make millions of objects that live until the end: looking for cycles among them is most of a short job.
-    gc.set_threshold(100_000, 50, 100)
+    # Imports make many objects that live until the end: looking for cycles among them slows a short job.
+    gc.set_threshold(700_000, 50, 100)
     atexit.register(gc.freeze)
     show_notices()

@@ -94,12 +94,13 @@ def _random_space(random, term_columns):
     used = random.random((term_columns, ITEMS, width)) * (random.random((term_columns, ITEMS, width)) < 0.2)
     terms = (used / np.maximum(np.linalg.norm(used, axis=2, keepdims=True), 1e-9)).transpose(1, 0, 2)
     terms = terms.reshape(ITEMS, term_columns * width)
-    blocks = len(ends) + term_columns
+    blocks, columns = len(ends) + term_columns, np.arange(terms.shape[1], dtype=np.int32)
     return Space(
         random.normal(0, 0.4, (ITEMS, ends[-1])).astype(np.float32),
         ends,
         Rows.from_entries(*np.nonzero(terms), terms[terms > 0], terms.shape),
         np.repeat(np.arange(len(ends), blocks, dtype=np.int32), width),
+        np.where(columns % 3 == 0, columns // 3, -1),
         tuple(map(str, range(blocks))),
         np.ones(blocks),
     )

@@ -104,7 +104,7 @@ def test_ridge_learns_which_block_matters(random):
 def test_the_head_regresses_each_item_on_the_others(random):
     met = dense(random_rows(random, [6] * 3000, 20))
     products = (met.T @ met).astype(np.float32)
-    weights = _regress_on_the_others(products, 100, 20)
+    weights = _regress_on_the_others(products, 100)
     assert not weights.diagonal().any()
     for item in range(20):
         others = np.arange(20) != item

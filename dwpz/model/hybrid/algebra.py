@@ -1,9 +1,11 @@
 """Sparse products and decompositions, on matrices whose width is a multiple of LANES."""
 
+from ctypes import CFUNCTYPE, byref, c_int, c_void_p
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numba.extending import get_cython_function_address
 
 from dwpz.model.engine.jit import kernel
 from dwpz.model.engine.lanes import LANES, lane_sum, load, multiply_add, spread, store
@@ -14,11 +16,6 @@ from dwpz.model.rows import Rows
 def tiled(matrix: np.ndarray) -> np.ndarray:
     """A (rows, width) matrix as kernels read it: (rows, width / LANES, LANES)."""
     return np.ascontiguousarray(matrix, np.float32).reshape(len(matrix), matrix.shape[1] // LANES, LANES)
-
-
-def padded(matrix: np.ndarray) -> np.ndarray:
-    """Add columns of zeros, up to a multiple of LANES."""
-    return np.pad(matrix.astype(np.float32), ((0, 0), (0, -matrix.shape[1] % LANES)))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -87,6 +84,18 @@ class Matrix:
     @cached_property
     def columns(self) -> Rows:
         return self.rows.transpose()
+
+
+def inverse(matrix: np.ndarray) -> np.ndarray:
+    """Of a positive definite matrix, in float32. SciPy's own wrappers of these routines would hold the GIL."""
+    half, size, status = np.tril(matrix).astype(np.float32, copy=False), c_int(len(matrix)), c_int(0)
+    for name in ("spotrf", "spotri") if len(matrix) else ():
+        routine = CFUNCTYPE(None, *[c_void_p] * 5)(get_cython_function_address("scipy.linalg.cython_lapack", name))
+        routine(b"U", byref(size), half.ctypes.data, byref(size), byref(status))
+        if status.value:
+            raise np.linalg.LinAlgError(f"{name} failed with status {status.value}")
+    half[np.diag_indices_from(half)] /= 2
+    return half + half.T
 
 
 def _principal(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 from dwpz.model.engine.jit import kernel
 from dwpz.model.engine.lanes import LANES, load, multiply_add, spread, store
 
-SOURCE_TILES = 2
+SOURCE_TILES = 1
 SOURCES = SOURCE_TILES * LANES  # other users listed for each person
 _ABSENT = 1e20  # the distance of padding, and of a query from its own rating
 
@@ -79,22 +79,33 @@ def fill_terms(
     terms: np.ndarray,
     weights: np.ndarray,
     term_blocks: np.ndarray,
+    slots: np.ndarray,
     counts: np.ndarray,
     stretch: np.ndarray,
     spans: np.ndarray,
     places: np.ndarray,
     amounts: np.ndarray,
+    common: np.ndarray,
 ) -> None:
-    """Take off the cosines, through an index of the person's own terms. `spans` is all zero before and after."""
-    blocks, flat = table.distances.shape[1], table.distances.flat
+    """Take off the cosines, through an index of the person's own terms. `spans` is all zero before and after.
+
+    A term with a slot would match too many points for that to pay, and gets a row of `common` instead.
+    """
+    distances, blocks, flat = table.distances, table.distances.shape[1], table.distances.flat
     for piece in table.pieces:
         own, used = items[piece[FIRST_POINT] : piece[FIRST_POINT] + piece[POINTS]], 1
         for item in own:
             for entry in range(starts[item], starts[item + 1]):
                 spans[terms[entry], 1] += 1
+        for tile in range(piece[TILES]):
+            for slot in range(common.shape[1]):
+                store(common, tile, slot, spread(0.0))
         for point in range(len(own)):
             for entry in range(starts[own[point]], starts[own[point] + 1]):
                 term = terms[entry]
+                if slots[term] >= 0:
+                    common[point // LANES, slots[term], point % LANES] = weights[entry]
+                    continue
                 if spans[term, 0] == 0:  # first met: its count becomes the end of its filled part
                     spans[term, 0], spans[term, 1], used = used, used, used + spans[term, 1]
                 places[spans[term, 1]] = (point // LANES * blocks + term_blocks[term]) * LANES + point % LANES
@@ -102,10 +113,22 @@ def fill_terms(
                 spans[term, 1] += 1
         for query in range(piece[QUERIES]):
             item = asked[piece[FIRST_QUERY] + query]
-            origin = np.uint64((piece[FIRST_CELL] + query * piece[TILES]) * blocks * LANES)
+            cell = piece[FIRST_CELL] + query * piece[TILES]
+            origin = np.uint64(cell * blocks * LANES)
             for entry in range(starts[item], starts[item + 1]):
-                term = terms[entry]
-                weight = weights[entry] * stretch[1 if counts[item] else 0, term_blocks[term]]
+                term = np.uint32(terms[entry])
+                block, slot = term_blocks[term], slots[term]
+                weight = weights[entry] * stretch[1 if counts[item] else 0, block]
+                if slot >= 0:
+                    for tile in range(piece[TILES]):
+                        before = load(distances, cell + tile, block)
+                        store(
+                            distances,
+                            cell + tile,
+                            block,
+                            multiply_add(spread(-weight), load(common, tile, slot), before),
+                        )
+                    continue
                 for match in range(np.uint64(spans[term, 0]), np.uint64(spans[term, 1])):
                     flat[origin + places[match]] -= weight * amounts[match]
         for item in own:
@@ -124,6 +147,7 @@ def fill_crowd(
     residuals: np.ndarray,
     counts: np.ndarray,
     rows: np.ndarray,
+    matches: np.ndarray,
 ) -> None:
     """A piece asks for no item twice. `rows` has one entry for each item, and is all -1 before and after."""
     pieces, crowd, unlisted = table.pieces, table.crowd, table.unlisted
@@ -135,10 +159,13 @@ def fill_crowd(
         first = source_starts[piece[PERSON]]
         for slot in range(source_starts[piece[PERSON] + 1] - first):
             source, tile, lane = sources[first + slot], slot // LANES, slot % LANES
+            found = np.uint64(0)
             for entry in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
-                row = rows[np.uint32(items[entry])]
-                if row >= 0:
-                    crowd[row, tile, lane], crowd[row, SOURCE_TILES + tile, lane] = residuals[entry], 1.0
-                    unlisted[row] -= 1.0
+                matches[found] = entry  # a branch here would be mispredicted
+                found += np.uint64(rows[np.uint32(items[entry])] >= 0)
+            for match in range(found):
+                row = np.uint32(rows[np.uint32(items[matches[match]])])
+                crowd[row, tile, lane], crowd[row, SOURCE_TILES + tile, lane] = residuals[matches[match]], 1.0
+                unlisted[row] -= 1.0
         for item in wanted:
             rows[item] = -1

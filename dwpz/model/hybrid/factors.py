@@ -23,6 +23,7 @@ _STEPS = 2
 _DOUBT_SHARE = 0.3
 _LEAST_NOISE = 0.02
 _LEAST_SPREAD = 1e-4
+_RUN = 128  # ratings whose factors fit in the first-level cache
 _IDENTITY = np.eye(LANES, dtype=np.float32)[None]
 
 
@@ -68,17 +69,33 @@ def _solve(
     out_variances: np.ndarray,
 ) -> None:
     """One ridge regression for each row. `out_means` comes in holding the prior's mean times the penalty."""
+    flat = means.flat
     for row in range(len(out_means)):
         moment, diagonal = load(out_means, row, 0), load(penalty, 0, 0)
         for a in range(LANES):
             store(gram, 0, a, spread(0.0))
-        for entry in range(starts[row], starts[row + 1]):
-            column = columns[entry]
-            vector = load(means, column, 0)
-            moment = multiply_add(spread(targets[entry]), vector, moment)
-            diagonal = diagonal + load(variances, column, 0)
-            for a in range(LANES):
-                store(gram, 0, a, multiply_add(spread(means[column, 0, a]), vector, load(gram, 0, a)))
+        for first in range(starts[row], starts[row + 1], _RUN):
+            last = min(first + _RUN, starts[row + 1])
+            for entry in range(np.uint64(first), np.uint64(last)):
+                moment = multiply_add(spread(targets[entry]), load(means, columns[entry], 0), moment)
+                diagonal = diagonal + load(variances, columns[entry], 0)
+            for a in range(0, LANES, 4):  # four rows of the Gram matrix stay in registers
+                one, two, three, four = (
+                    load(gram, 0, a),
+                    load(gram, 0, a + 1),
+                    load(gram, 0, a + 2),
+                    load(gram, 0, a + 3),
+                )
+                for entry in range(np.uint64(first), np.uint64(last)):
+                    vector, cell = load(means, columns[entry], 0), np.uint64(columns[entry] * LANES + a)
+                    one = multiply_add(spread(flat[cell]), vector, one)
+                    two = multiply_add(spread(flat[cell + np.uint64(1)]), vector, two)
+                    three = multiply_add(spread(flat[cell + np.uint64(2)]), vector, three)
+                    four = multiply_add(spread(flat[cell + np.uint64(3)]), vector, four)
+                store(gram, 0, a, one)
+                store(gram, 0, a + 1, two)
+                store(gram, 0, a + 2, three)
+                store(gram, 0, a + 3, four)
         for a in range(LANES):
             store(gram, 0, a, multiply_add(load(identity, 0, a), diagonal, load(gram, 0, a)))
         for pivot in range(LANES):  # Gauss-Jordan inversion in place

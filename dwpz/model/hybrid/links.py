@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwpz.model.hybrid.algebra import column_counts, padded, row_sums
+from dwpz.model.engine.lanes import LANES
+from dwpz.model.engine.tiles import tile_count
+from dwpz.model.hybrid.algebra import column_counts, inverse, row_sums
 from dwpz.model.hybrid.products import gram, strongest
 from dwpz.model.hybrid.sampling import at_most
 from dwpz.model.inputs import Dataset
@@ -13,7 +15,7 @@ from dwpz.model.rows import Rows
 _HEAD = 2048
 _RIDGE = 70.0
 _SMOOTH_RIDGE = 1000.0  # suits short histories
-SMOOTH_HEAD = 512
+SMOOTH_HEAD, _SMOOTH_SOURCES = 512, 1024
 _DAMPING = 0.25  # of heavy users
 _NEAR = 32
 _LONGEST = 256  # of a history, for counting pairs in it
@@ -43,18 +45,13 @@ def within(rows: Rows, head: np.ndarray) -> Rows:
     return Rows(kept.starts, place[kept.columns], kept.values, len(head))
 
 
-def _regress_on_the_others(products: np.ndarray, ridge: float, targets: int) -> np.ndarray:
-    """(items, targets): each of the first `targets` items, on all items but itself."""
-    from scipy.linalg import lapack
-
-    if not len(products):
-        return products
-    products = products.copy()
+def _regress_on_the_others(products: np.ndarray, ridge: float) -> np.ndarray:
+    """Each column holds one item's weights on all the others."""
+    weights = products.copy()
     # With many users the ridge grows too, which keeps near-twins within float32's reach.
-    products[np.diag_indices_from(products)] += ridge * (1 + 1e-5 * products.diagonal())
-    factor, _ = lapack.spotrf(products.T, overwrite_a=True)
-    half, _ = lapack.spotri(factor, overwrite_c=True)
-    weights = (half[:, :targets] + half[:targets].T) / -half.diagonal()[:targets]
+    weights[np.diag_indices_from(weights)] += ridge * (1 + 1e-5 * products.diagonal())
+    weights = inverse(weights)
+    weights /= -weights.diagonal()
     np.fill_diagonal(weights, 0)
     return weights
 
@@ -64,12 +61,12 @@ def build_links(data: Dataset, like_at: float | None) -> Links:
     met = met.with_values(met.values * np.repeat((50 / (met.lengths + 10)) ** _DAMPING, met.lengths))
     head = np.argsort(-counts, kind="stable")[: min(_HEAD, np.count_nonzero(counts))].astype(np.int32)
     products = gram(within(met, head).transpose())
-    sharp, smooth = (
-        _regress_on_the_others(products, _RIDGE, _HEAD),
-        _regress_on_the_others(products, _SMOOTH_RIDGE, SMOOTH_HEAD),
-    )
+    ridge = np.zeros((len(head), LANES * tile_count(len(head[:SMOOTH_HEAD]) + len(head))), np.float32)
+    smooth = _regress_on_the_others(products[:_SMOOTH_SOURCES, :_SMOOTH_SOURCES], _SMOOTH_RIDGE)[:, :SMOOTH_HEAD]
+    ridge[: len(smooth), : smooth.shape[1]] = smooth
+    ridge[:, smooth.shape[1] :][:, : len(head)] = _regress_on_the_others(products, _RIDGE)
 
     audiences = met.keep(at_most(met, _LONGEST, data.user_keys, data.item_keys)).transpose()
     sizes = np.sqrt(row_sums(audiences, audiences.values**2) + 3)
     near = strongest(audiences.with_values(audiences.values / np.repeat(sizes, audiences.lengths)), _NEAR)
-    return Links(head, padded(np.hstack([smooth, sharp])), near)
+    return Links(head, ridge, near)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Parameters:
     def blocks(self) -> int:
         return self.vectors.shape[1] - SOURCES + REST_WEIGHT
 
-    @property
+    @cached_property
     def listed(self) -> tuple[np.ndarray, np.ndarray]:
         """Where in `vectors` each listed source's log weight is."""
         owners = self.sources.owners

@@ -105,11 +105,12 @@ def _rehearsing(fold: int) -> list[Step]:
 def plan_steps(data: Dataset, incremental: bool) -> list[Step]:
     """The longest chain comes first."""
     rehearsing = [] if incremental else [step for fold in range(folds(data)) for step in _rehearsing(fold)]
+    after_trial = ("catalogue",) if incremental else ("trial-start-0",)  # so as to run beside the lessons
     return [
         Step("catalogue", _catalogue, Catalogue),
         *rehearsing,
         Step("lessons", _lessons, Lessons, tuple(step.name for step in rehearsing)),
-        Step("start", _start, Start, ("catalogue",) if incremental else ("trial-start-0",)),
+        Step("start", _start, Start, after_trial),
         Step("crowd", _crowd, Crowd, ("start",)),
-        Step("links", lambda context: _links_from(context, context.data), Links),
+        Step("links", lambda context: _links_from(context, context.data), Links, after_trial),
     ]

@@ -51,7 +51,8 @@ class Tabulator:
         room = blank(int(tiles.max(initial=0)), space.coordinates.shape[1])
         postings = 1 + int(row_sums(residuals, terms.lengths[residuals.columns]).max(initial=0))
         index = np.zeros((terms.width, 2), np.int32), np.empty(postings, np.uint32), np.empty(postings, np.float32)
-        lookup = np.full(asked.width, -1, np.int32)
+        common = blank(len(room), int(space.slots.max(initial=-1)) + 1)
+        lookup = np.full(asked.width, -1, np.int32), np.empty(_MOST_QUERIES + 1, np.uint64)
         for begin, end in pairwise([*np.flatnonzero(np.diff(groups, prepend=-1)), len(groups)]):
             sizes = np.array([tiles[begin:end], tiles[begin:end] * queries[begin:end], queries[begin:end]])
             own, cells, rows = sizes.sum(axis=1)
@@ -76,8 +77,8 @@ class Tabulator:
                 stretch,
                 room,
             )
-            vectors = terms.starts, terms.columns, terms.values, space.term_blocks
-            fill_terms(table, items, wanted, *vectors, counts, stretch, *index)
+            vectors = terms.starts, terms.columns, terms.values, space.term_blocks, space.slots
+            fill_terms(table, items, wanted, *vectors, counts, stretch, *index, common)
             others = sources.starts, sources.columns, crowd.starts, crowd.columns, crowd.values
-            fill_crowd(table, wanted, *others, counts, lookup)
+            fill_crowd(table, wanted, *others, counts, *lookup)
             yield table

@@ -15,10 +15,10 @@ from dwpz.model.hybrid.sampling import at_most
 from dwpz.model.hybrid.space import FROM_RATINGS
 from dwpz.model.hybrid.trial import Trial
 
-_TABLE_BYTES = 40 << 20
+_TABLE_BYTES = 32 << 20
 _MOST_QUERIES = 16  # for each person
-_STEPS = 16
-_TRIED_RATINGS = 25_000
+_STEPS = 12
+_TRIED_RATINGS = 16_000
 TIGHT, _LOOSE = 0.35, 1.8
 _CLEARLY = 2.0  # standard errors
 
@@ -42,7 +42,8 @@ def _tables(trial: Trial, cold: bool) -> tuple[list[Table], np.ndarray]:
     """With their targets: a few for each person, for as many people as there is room for."""
     parzen, profiles, targets = trial.parzen, trial.profiles, trial.targets
     targets = targets.keep((parzen.profiler.start.counts[targets.columns] == 0) == cold)
-    targets = targets.keep(at_most(targets, _MOST_QUERIES, profiles.people.keys, parzen.profiler.item_keys))
+    most = np.minimum(parzen.tabulator.most_queries(profiles.residuals.lengths), _MOST_QUERIES)  # one piece each
+    targets = targets.keep(at_most(targets, most, profiles.people.keys, parzen.profiler.item_keys))
     sizes = parzen.tabulator.table_bytes(profiles.residuals.lengths, targets.lengths)
     affordable = np.cumsum(np.minimum(sizes, _TABLE_BYTES // 4)) < _TABLE_BYTES
     targets = targets.keep(affordable[targets.owners])
@@ -67,7 +68,7 @@ def _fit_prior(trials: Sequence[Trial], cold: bool) -> Shared:
             slopes = np.zeros_like(parameters.vectors)
             for table in tables:
                 losses, gradients = errors(table, parameters.vectors, targets)
-                np.add.at(slopes, table.pieces[:, PERSON], gradients)
+                slopes[table.pieces[:, PERSON]] = gradients
                 loss += losses.sum()
             total, by_weight = slopes.sum(axis=0), slopes[parameters.listed]
             gradient += [*total[:blocks], by_weight.sum(), *(by_weight @ trial.likeness), *total[REST_WEIGHT:]]
