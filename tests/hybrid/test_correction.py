@@ -8,7 +8,7 @@ from tests.hybrid.literal import ITEMS, random_problem
 
 # Each person's own ratings, queries and listed sources.
 CASES = {
-    "either side of a tile's end": [(31, 20, 31), (32, 20, 32), (33, 20, 33), (70, 20, SOURCES)],
+    "either side of a tile's end": [(31, 20, 31), (32, 20, 1), (33, 20, 0), (70, 20, SOURCES)],
     "empty histories": [(0, 10, 0), (5, 0, 3), (0, 10, 8), (1, 2, 0), (0, 0, 0)],
     "many queries": [(3, 4, 2), (40, ITEMS, 10), (9, 256, 5), (9, 257, 5)],
 }
@@ -35,7 +35,7 @@ def test_every_sum_matches_the_equation(case, term_columns):
 
 
 def test_sums_match_across_several_tables():
-    problem = random_problem([(ITEMS - 1, 300, 20), (2, 3, 1), (300, 300, 0), (ITEMS, 100, 9), (50, 50, 50)])
+    problem = random_problem([(ITEMS - 1, 300, 20), (2, 3, 1), (300, 300, 0), (ITEMS, 100, 9), (50, 50, SOURCES)])
     assert len(problem.tables()) > 1
     assert_literal(problem)
 

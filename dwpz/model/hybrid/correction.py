@@ -16,7 +16,7 @@ import numpy as np
 
 from dwpz.model.engine.exp import fast_exp
 from dwpz.model.engine.jit import kernel
-from dwpz.model.engine.lanes import LANES, lane_sum, load, multiply_add, spread, store
+from dwpz.model.engine.lanes import lane_sum, load, multiply_add, spread, store
 from dwpz.model.engine.lbfgs import advance, restart, steps_taken, workspace
 from dwpz.model.engine.tiles import blank
 from dwpz.model.hybrid.distances import (
@@ -26,7 +26,6 @@ from dwpz.model.hybrid.distances import (
     FIRST_TILE,
     PERSON,
     QUERIES,
-    SOURCE_TILES,
     SOURCES,
     TILES,
     Table,
@@ -56,14 +55,11 @@ def _evaluate(
     """Write one piece's sums. Given targets, return half the squared error and write its gradient."""
     pieces, own, distances, crowd, unlisted, tastes = table
     blocks, tiles = distances.shape[1], pieces[at, TILES]
-    # Rows of room[0]: sources' weights, their slopes, the sharpness of each block, its slope, the kernel at each tile.
-    slopes, sharpness = SOURCE_TILES, 2 * SOURCE_TILES
-    moments, kernels = sharpness + blocks, sharpness + 2 * blocks
-    for tile in range(SOURCE_TILES):
-        for lane in range(LANES):
-            room[0, tile, lane] = parameters[blocks + tile * LANES + lane]
-        store(room, 0, tile, fast_exp(load(room, 0, tile)))
-        store(room, 0, slopes + tile, spread(0.0))
+    # Rows of room[0]: one for the sources, then the sharpness of each block, its slope, and the kernel at each tile.
+    sharpness, moments, kernels = 1, 1 + blocks, 1 + 2 * blocks
+    for slot in range(SOURCES):
+        room[0, 0, slot] = parameters[blocks + slot]
+    weights, by_weight = fast_exp(load(room, 0, 0)), spread(0.0)
     for block in range(blocks):
         store(room, 0, sharpness + block, spread(-math.exp(parameters[block])))
         store(room, 0, moments + block, spread(0.0))
@@ -74,7 +70,7 @@ def _evaluate(
     for query in range(pieces[at, QUERIES]):
         cell, row = pieces[at, FIRST_CELL] + query * tiles, pieces[at, FIRST_ROW] + query
         entry = pieces[at, FIRST_QUERY] + query
-        total = shifted = mass = broad_total = broad_mass = said = weight = heard = spread(0.0)
+        total = shifted = mass = broad_total = broad_mass = spread(0.0)
         for tile in range(tiles):
             exponent, residuals = spread(0.0), load(own, pieces[at, FIRST_TILE] + tile, 0)
             for block in range(blocks):
@@ -86,11 +82,9 @@ def _evaluate(
             if len(targets) == 0:
                 far = fast_exp(exponent * spread(BROAD))
                 broad_total, broad_mass = multiply_add(far, residuals, broad_total), broad_mass + far
-        for tile in range(SOURCE_TILES):
-            present = load(crowd, row, SOURCE_TILES + tile)
-            said = multiply_add(load(room, 0, tile), load(crowd, row, tile), said)
-            weight, heard = multiply_add(load(room, 0, tile), present, weight), heard + present
-        own_sum, own_mass, crowd_sum, listed_mass = lane_sum(total), lane_sum(mass), lane_sum(said), lane_sum(weight)
+        said, present = load(crowd, row, 0), load(crowd, row, 1)
+        own_sum, own_mass = lane_sum(total), lane_sum(mass)
+        crowd_sum, listed_mass = lane_sum(weights * said), lane_sum(weights * present)
         own_share, crowd_share = 1.0 / (own_mass + pull), 1.0 / (listed_mass + rest * unlisted[row] + CROWD_PULL)
         shift, overrule = lane_sum(shifted) - own_mass * tastes[row], parameters[OVERRULE]
         own_mean, crowd_mean = (own_sum + overrule * shift) * own_share, crowd_sum * crowd_share
@@ -99,7 +93,7 @@ def _evaluate(
             sums[entry, OWN_SUM], sums[entry, OWN_MASS] = own_sum, own_mass
             sums[entry, BROAD_SUM], sums[entry, BROAD_MASS] = lane_sum(broad_total), lane_sum(broad_mass)
             sums[entry, CROWD_SUM], sums[entry, LISTED_MASS] = crowd_sum, listed_mass
-            sums[entry, REST_MASS], sums[entry, LISTED_COUNT] = rest * unlisted[row], lane_sum(heard)
+            sums[entry, REST_MASS], sums[entry, LISTED_COUNT] = rest * unlisted[row], lane_sum(present)
             sums[entry, CORRECTION], sums[entry, OWN_SHIFT] = correction, shift
             continue
 
@@ -118,14 +112,13 @@ def _evaluate(
             for block in range(blocks):
                 moment = multiply_add(slope, load(distances, cell + tile, block), load(room, 0, moments + block))
                 store(room, 0, moments + block, moment)
-        for tile in range(SOURCE_TILES):
-            above = load(crowd, row, tile) - spread(crowd_mean) * load(crowd, row, SOURCE_TILES + tile)
-            store(room, 0, slopes + tile, multiply_add(above, spread(by_crowd), load(room, 0, slopes + tile)))
+        by_weight = multiply_add(said - spread(crowd_mean) * present, spread(by_crowd), by_weight)
 
     for block in range(blocks):
         gradient[block] = room[0, sharpness + block, 0] * lane_sum(load(room, 0, moments + block))
+    store(room, 0, 0, weights * by_weight)
     for slot in range(SOURCES):
-        gradient[blocks + slot] = room[0, slot // LANES, slot % LANES] * room[0, slopes + slot // LANES, slot % LANES]
+        gradient[blocks + slot] = room[0, 0, slot]
     return loss
 
 
@@ -180,7 +173,7 @@ def _run(
 ) -> tuple[np.ndarray, np.ndarray]:
     size, pieces = parameters.shape[1], table.pieces
     gradients, losses = np.empty((len(pieces), size)), np.empty(len(pieces))
-    room = blank(1, 2 * SOURCE_TILES + 2 * table.distances.shape[1] + int(pieces[:, TILES].max()))
+    room = blank(1, 1 + 2 * table.distances.shape[1] + int(pieces[:, TILES].max()))
     _visit(table, parameters, targets, sums, gradients, losses, *search, np.empty((2, size)), workspace(size), room)
     return losses, gradients
 

@@ -7,8 +7,7 @@ import numpy as np
 from dwpz.model.engine.jit import kernel
 from dwpz.model.engine.lanes import LANES, load, multiply_add, spread, store
 
-SOURCE_TILES = 1
-SOURCES = SOURCE_TILES * LANES  # other users listed for each person
+SOURCES = LANES  # other users listed for each person
 _ABSENT = 1e20  # the distance of padding, and of a query from its own rating
 
 # A piece is a run of one person's queries. These are the columns of an int64 array with one row for each.
@@ -19,7 +18,7 @@ class Table(NamedTuple):
     pieces: np.ndarray
     own: np.ndarray  # (tiles, 2, LANES): at each own point the residual, then the start's taste term
     distances: np.ndarray  # (cells, blocks, LANES) squared; a cell is one query against one tile of own points
-    crowd: np.ndarray  # (rows, 2 SOURCE_TILES, LANES): each source's residual for a query, then 1 if it has one
+    crowd: np.ndarray  # (rows, 2, SOURCES): each source's residual for a query, then 1 if it has one
     unlisted: np.ndarray  # (rows,) float32: how many who rated the query are not listed
     tastes: np.ndarray  # (rows,) float32: the start's taste term at the query
 
@@ -158,14 +157,13 @@ def fill_crowd(
             unlisted[piece[FIRST_ROW] + query] = counts[wanted[query]]
         first = source_starts[piece[PERSON]]
         for slot in range(source_starts[piece[PERSON] + 1] - first):
-            source, tile, lane = sources[first + slot], slot // LANES, slot % LANES
-            found = np.uint64(0)
+            source, found = sources[first + slot], np.uint64(0)
             for entry in range(np.uint64(starts[source]), np.uint64(starts[source + 1])):
                 matches[found] = entry  # a branch here would be mispredicted
                 found += np.uint64(rows[np.uint32(items[entry])] >= 0)
             for match in range(found):
                 row = np.uint32(rows[np.uint32(items[matches[match]])])
-                crowd[row, tile, lane], crowd[row, SOURCE_TILES + tile, lane] = residuals[matches[match]], 1.0
+                crowd[row, 0, slot], crowd[row, 1, slot] = residuals[matches[match]], 1.0
                 unlisted[row] -= 1.0
         for item in wanted:
             rows[item] = -1

@@ -9,7 +9,7 @@ import numpy as np
 from dwpz.model.engine.lanes import LANES
 from dwpz.model.engine.tiles import blank
 from dwpz.model.hybrid.algebra import row_sums
-from dwpz.model.hybrid.distances import SOURCE_TILES, Table, fill_crowd, fill_dense, fill_terms
+from dwpz.model.hybrid.distances import Table, fill_crowd, fill_dense, fill_terms
 from dwpz.model.hybrid.profiles import Profiles
 from dwpz.model.hybrid.space import Space
 from dwpz.model.rows import Rows
@@ -29,7 +29,7 @@ class Tabulator:
     crowd: Rows  # stored users' residuals
 
     def table_bytes(self, points: np.ndarray, queries: np.ndarray | int) -> np.ndarray:
-        return queries * (-(-points // LANES) * len(self.space.names) + 2 * SOURCE_TILES) * LANES * 4
+        return queries * (-(-points // LANES) * len(self.space.names) + 2) * LANES * 4
 
     def most_queries(self, points: np.ndarray) -> np.ndarray:
         """In one piece, for people with so many own points."""
@@ -60,7 +60,7 @@ class Tabulator:
                 np.column_stack([plan[begin:end], *map(_before, sizes)]).copy(),
                 blank(own, 2),
                 blank(cells, len(space.names)),
-                blank(rows, 2 * SOURCE_TILES),
+                blank(rows, 2),
                 np.empty(rows, np.float32),
                 asked.values[first[begin] :][:rows],
             )
