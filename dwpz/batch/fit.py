@@ -8,6 +8,7 @@ from typing import Any
 from distributed import Client
 
 from dwpz.batch.cluster import Tls, connect
+from dwpz.batch.forget import erase_from_latest
 from dwpz.batch.gate import Gate, SuspectData
 from dwpz.batch.incremental import changes_since
 from dwpz.batch.memory import check_workers, local_workers, parse_memory, worker_bytes
@@ -107,6 +108,7 @@ def _publish(run: Run, gate: Gate) -> Manifest:
 
 def latest_data(store: Store) -> tuple[str, Snapshot]:
     """The snapshot that a fit starts from, with its id."""
+    erase_from_latest(store)  # they are still there after a rollback with data, or a `forget` that was killed
     snapshot_id = latest_snapshot(store)
     if snapshot_id is None:
         raise StoreError(f"The store {store.location} has no data yet. Run `dwpz ingest` first.")

@@ -15,6 +15,7 @@ from dwpz.store.snapshots import (
     SNAPSHOTS,
     add_forgotten,
     forgotten,
+    holds_forgotten,
     latest_snapshot,
     load_snapshot,
     save_snapshot,
@@ -50,7 +51,7 @@ def forget(store: Location, users: str | int | Iterable[str | int], *more: str |
             raise InputError(f"That would leave no users, so nobody was forgotten. Delete {opened.location} instead.")
         add_forgotten(opened, keys.tolist())
         opened.remove(SCRATCH)
-        erasure = Erasure(len(ids), _erase_from_latest(opened))
+        erasure = Erasure(len(ids), erase_from_latest(opened))
     logger.info(
         "Forgot %s user(s) with %s rating(s). They are served no more. "
         "Run `dwpz fit` and then `dwpz gc` to remove their data from stored runs.",
@@ -73,10 +74,12 @@ def _require_known(store: Store, ids: list[str], keys: np.ndarray) -> None:
         )
 
 
-def _erase_from_latest(store: Store) -> int:
+def erase_from_latest(store: Store) -> int:
+    """Take forgotten users out of the data that the next fit starts from. Returns their number of ratings."""
     latest = latest_snapshot(store)
-    if latest is None or not (gone := forgotten(store, user_keys(store, latest))).any():
+    if latest is None or not holds_forgotten(store, latest):
         return 0
     snapshot = load_snapshot(store, latest)
+    gone = forgotten(store, snapshot.data.user_keys)
     set_latest(store, save_snapshot(store, without_users(snapshot, gone)))
     return int(snapshot.data.ratings.lengths[gone].sum())

@@ -8,7 +8,7 @@ from dwpz.errors import GateError
 from dwpz.model.inputs import Dataset
 from dwpz.store.manifest import Manifest
 from dwpz.store.runs import Run
-from dwpz.store.snapshots import forgotten, forgotten_keys
+from dwpz.store.snapshots import forgotten, forgotten_keys, snapshot_path
 
 logger = logging.getLogger(__name__)
 
@@ -33,10 +33,10 @@ class Gate:
         if self.served is None:
             return
         after = {"ratings": len(data.ratings.values), "users": len(data.ratings)}
-        before = self.served.manifest.counts
-        if len(forgotten_keys(self.served.store)):  # users who asked to be forgotten are no loss
+        before, store = self.served.manifest.counts, self.served.store
+        if len(forgotten_keys(store)) and store.intact(snapshot_path(self.served.plan.snapshot)):
             old = self.served.data
-            kept = old.ratings.lengths[~forgotten(self.served.store, old.user_keys)]
+            kept = old.ratings.lengths[~forgotten(store, old.user_keys)]  # forgotten users are no loss
             before = {"ratings": int(kept.sum()), "users": len(kept)}
         self._refuse(self._shrinkage(before, after))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import dwpz.model
 from dwpz.batch.cluster_checks import source_version
+from dwpz.batch.noise import noise_share
 from dwpz.data.snapshot import Snapshot
 from dwpz.model.inputs import Dataset, Settings
 from dwpz.model.results import Fits, Flag
@@ -19,6 +20,8 @@ from dwpz.store.verify import run_faults
 logger = logging.getLogger(__name__)
 
 MOST_DRIFT = 0.2
+# An incremental fit holds nothing out, so the gate cannot judge it. This much noise costs about 0.01 AUC.
+MOST_NOISE = 0.02
 
 
 def changes_since(parent: Run | None, snapshot: Snapshot, settings: Settings) -> Changes | None:
@@ -27,13 +30,16 @@ def changes_since(parent: Run | None, snapshot: Snapshot, settings: Settings) ->
     if parent is not None and reason is None:
         changes = _with_failures_retried(compare(parent.data, snapshot.data), parent)
         drift = parent.plan.drift + changes.share
-        if drift <= MOST_DRIFT:
+        if drift > MOST_DRIFT:
+            reason = f"{drift:.0%} of the data has changed since the last one, and the limit is {MOST_DRIFT:.0%}"
+        elif changes.noise > MOST_NOISE:
+            reason = "the new ratings disagree with the earlier ones, so accuracy has to be measured again"
+        else:
             logger.info(
                 "Building on run %s: %s users to refit. Since the last full fit, %.1f%% of the data has changed.",
                 *(parent.plan.run, f"{np.count_nonzero(~changes.unchanged):,}", 100 * drift),
             )
             return changes
-        reason = f"{drift:.0%} of the data has changed since the last one, and the limit is {MOST_DRIFT:.0%}"
     logger.info("This is a full fit, because %s.", reason)
     return None
 
@@ -53,7 +59,8 @@ def compare(old: Dataset, new: Dataset) -> Changes:
     unchanged = (users >= 0) & (differing == 0) & (after.lengths == before.lengths[users])
     removed = len(old_cells) - np.count_nonzero(present)
     share = max((differing.sum() + removed) / len(old_cells), np.count_nonzero(items < 0) / before.width)
-    return Changes(users, items, unchanged, float(share))
+    could_matter = new.feedback == "ratings" and 2 * differing.sum() > MOST_NOISE * len(same)
+    return Changes(users, items, unchanged, float(share), noise_share(after, ~same) if could_matter else 0.0)
 
 
 def kept_fits(run: Run, users: np.ndarray) -> tuple[np.ndarray, Fits | None]:

@@ -9,13 +9,14 @@ from dwpz.batch.cluster import Tls, connect
 from dwpz.batch.exports import export_file, export_partitioned
 from dwpz.batch.fit import fit, latest_data
 from dwpz.batch.gate import SuspectData
-from dwpz.batch.job_file import Export, Job, read_job
+from dwpz.batch.job_file import Export, Ingest, Job, read_job
 from dwpz.batch.monitoring import Outcome, observed, write_metrics
 from dwpz.batch.planning import is_small
 from dwpz.data.filters import Filters, Rules
 from dwpz.errors import InputError
 from dwpz.store.lock import writing
 from dwpz.store.manifest import Manifest
+from dwpz.store.pointer import move_pointer, read_pointer
 from dwpz.store.runs import Run
 from dwpz.store.snapshots import latest_snapshot, set_latest
 from dwpz.store.store import Location, Store
@@ -50,14 +51,13 @@ def run(
 def _run(job: Job, force: bool, where: dict[str, Any]) -> Manifest:
     store = Store.create(job.store) if job.ingest else Store.open(job.store)
     with writing(store):
-        before = latest_snapshot(store)
         if job.ingest:
-            dwpz.ingest(store=store, append=job.ingest.mode == "append", **job.ingest.keywords("mode"))
+            _ingest(store, job.ingest)
         rules = [_rules(store, export) for export in job.export]  # a bad filter stops the job before the fit
         try:
             manifest = fit(store, force=force, **job.fit.keywords(), **job.gate.keywords(), **where)
         except SuspectData:
-            if before is not None and before != latest_snapshot(store):
+            if job.ingest and (before := read_pointer(store).undo):
                 set_latest(store, before)
                 logger.warning("This job's input was set aside, so that no later night builds on it.")
             raise
@@ -72,6 +72,13 @@ def _run(job: Job, force: bool, where: dict[str, Any]) -> Manifest:
         if job.gc:
             dwpz.gc(store, keep=job.gc.keep)
     return manifest
+
+
+def _ingest(store: Store, table: Ingest) -> None:
+    """The way back is kept in the store, since a job that resumes finds its input already there."""
+    before = latest_snapshot(store)
+    if dwpz.ingest(store=store, append=table.mode == "append", **table.keywords("mode")).changed and before:
+        move_pointer(store, undo=before)
 
 
 def _rules(store: Store, export: Export) -> Rules:

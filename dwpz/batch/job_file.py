@@ -2,6 +2,7 @@
 
 import tomllib
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -138,6 +139,12 @@ class Evaluate(Table):
 class Report(Table):
     output: Place
 
+    @model_validator(mode="after")
+    def _is_a_page(self) -> Self:
+        if not self.output.lower().endswith((".html", ".htm")):
+            raise ValueError("output must end in .html")
+        return self
+
 
 class Collect(Table):
     keep: int = Field(ge=1)
@@ -156,17 +163,33 @@ class Job(Table):
     gc: Collect | None = None
 
     @model_validator(mode="after")
-    def _nothing_is_overwritten(self) -> Self:
+    def _metrics_are_local(self) -> Self:
+        if self.metrics and is_url(self.metrics):
+            raise ValueError("metrics must be a local file, where the node exporter can read it")
+        return self
+
+    @model_validator(mode="after")
+    def _outputs_stand_apart(self) -> Self:
+        """An output among the inputs would also be ingested the next night."""
         taken = [self.ingest.ratings, *(self.ingest.items or ())] if self.ingest else []
         taken += [path for export in self.export for path in (export.allow, export.deny, export.exclude) if path]
-        for output in filter(None, [self.metrics, *(export.output for export in self.export)]):
+        outputs = [self.metrics, *(table.output for table in [*self.export, self.report] if table)]
+        for output in filter(None, outputs):
             for other in [self.store, *taken]:
-                if Path(output).resolve().is_relative_to(Path(other).resolve()):
+                if _covers(other, output):
                     raise ValueError(
                         f"the output {output} would be written over or into {other}. Give it its own place"
                     )
             taken.append(output)
         return self
+
+
+def _covers(place: str, output: str) -> bool:
+    """Whether the output is that file, lies in that folder, or matches that glob."""
+    outer, inner = Path(place).resolve(), Path(output).resolve()
+    if "**" in outer.parts:
+        return fnmatchcase(str(inner), str(outer).replace("**/", "*"))
+    return inner.is_relative_to(outer) or inner.match(str(outer))
 
 
 def read_job(location: Location) -> Job:

@@ -68,7 +68,8 @@ class Bucket:
             reason = str(error).partition("\n")[0].partition("<")[0].rstrip(": ")
             raise StoreError(
                 f"Cannot {action} the store {self.location}: {reason}. "
-                "Check that the bucket exists, and the AWS_* variables for credentials, region and endpoint."
+                "Check that the bucket exists, and the AWS_* variables for credentials, region and endpoint. "
+                "An http:// endpoint needs AWS_ALLOW_HTTP=true."
             ) from None
 
 

@@ -10,9 +10,9 @@ from dwpz.store.history import published_runs
 from dwpz.store.lock import writing
 from dwpz.store.manifest import Plan
 from dwpz.store.pointer import Pointer, read_pointer
-from dwpz.store.runs import RUNS, run_path
+from dwpz.store.runs import run_path
 from dwpz.store.snapshots import SNAPSHOTS, forgotten_keys, holds_forgotten, snapshot_path
-from dwpz.store.store import PROBES, SCRATCH, Location, Store
+from dwpz.store.store import PROBES, RUNS, SCRATCH, Location, Store
 
 logger = logging.getLogger(__name__)
 
@@ -36,10 +36,8 @@ def gc(store: Location, keep: int = 3, dry_run: bool = False) -> Collection:
     opened = Store.open(store)
     with writing(opened):
         pointer = read_pointer(opened)
-        if pointer == Pointer() and opened.children(RUNS):
-            raise StoreError(f"The store {opened.location} has runs but no pointer. `dwpz verify` says what to do.")
         plans, tainted = _kept(opened, pointer, keep)
-        snapshots = {pointer.snapshot, *(plan.snapshot for plan in plans.values())}
+        snapshots = {pointer.snapshot, pointer.undo, *(plan.snapshot for plan in plans.values())}
         needed = {*map(run_path, plans), *(snapshot_path(snapshot) for snapshot in snapshots if snapshot)}
         sizes = opened.files.sizes("")
         folders = sorted({folder for path in sizes if (folder := _folder(path))} - needed)

@@ -8,9 +8,9 @@ from dwpz.errors import InputError, StoreError
 from dwpz.store.layout import split
 from dwpz.store.lock import writing
 from dwpz.store.pointer import move_pointer, read_pointer
-from dwpz.store.runs import RUNS, Run, run_path
+from dwpz.store.runs import Run, run_path
 from dwpz.store.snapshots import forgotten_keys, snapshot_path
-from dwpz.store.store import FORMAT, Location, Store
+from dwpz.store.store import FORMAT, RUNS, Location, Store
 from dwpz.store.verify import Inventory, run_faults
 
 logger = logging.getLogger(__name__)
@@ -27,8 +27,8 @@ def publish(store: Store, run_id: str) -> None:
         store.files.flush(snapshot_path(run.plan.snapshot))
         # What was served until now comes next to last, so that a rollback returns to it.
         served = read_pointer(store).run
-        history = sorted(published_runs(store), key=lambda earlier: earlier == served)
-        move_pointer(store, run=run_id, history=(*(earlier for earlier in history if earlier != run_id), run_id))
+        history = sorted((other for other in published_runs(store) if other != run_id), key=lambda run: run == served)
+        move_pointer(store, run=run_id, history=(*history, run_id), undo=None)
 
 
 def published_runs(store: Store) -> list[str]:
@@ -37,10 +37,10 @@ def published_runs(store: Store) -> list[str]:
     return [run for run in pointer.history if run == pointer.run or store.has(run_path(run, "plan"))]
 
 
-def rollback(store: Location, to: str | None = None) -> str:
+def rollback(store: Location, to: str | None = None, with_data: bool = False) -> str:
     """Serve the run that was published before the present one, or the run `to`. Returns its id.
 
-    The data that the next fit starts from does not change, and forgotten users stay forgotten.
+    With `with_data`, the next ingest or fit starts from that run's data too. Forgotten users stay forgotten.
     """
     opened = Store.open(store)
     with writing(opened):
@@ -52,8 +52,10 @@ def rollback(store: Location, to: str | None = None) -> str:
         if to not in runs:
             raise InputError(f"{to} is not a published run of this store. It has: {', '.join(runs) or 'none'}.")
         _require_sound(opened, to, "Choose another with --to; `dwpz status` lists them.")
-        move_pointer(opened, run=to)
-    logger.info("Now serving run %s in place of %s.", to, served)
+        data = {"snapshot": Run.open(opened, to).plan.snapshot, "undo": None} if with_data else {}
+        move_pointer(opened, run=to, **data)
+    start = "its data" if with_data else "the latest data, as before; --with-data would take that back too"
+    logger.info("Now serving run %s. The next fit starts from %s.", to, start)
     return to
 
 

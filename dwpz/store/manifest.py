@@ -30,6 +30,7 @@ class Changes:
     items: np.ndarray  # (items,) int64
     unchanged: np.ndarray  # (users,) bool: whose ratings are exactly as before
     share: float  # of ratings, or of items if that is more
+    noise: float  # the share of ratings that are new and look random
 
 
 @dataclass(frozen=True)

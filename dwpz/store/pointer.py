@@ -4,9 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dwpz.store.lock import writing
-from dwpz.store.store import Store
-
-POINTER = "pointer"
+from dwpz.store.store import POINTER, RUNS, Store
 
 
 @dataclass(frozen=True)
@@ -14,11 +12,17 @@ class Pointer:
     run: str | None = None  # what is served
     history: tuple[str, ...] = ()  # runs that have been published, oldest first; gc may have removed some
     snapshot: str | None = None  # the latest data
+    undo: str | None = None  # the data before a job's own ingest, until that job is past the gate
     has_forgotten: bool = False  # so that a lost list of forgotten users is an error, not an empty list
 
 
 def read_pointer(store: Store) -> Pointer:
-    return store.read(POINTER, Pointer) if store.has(POINTER) else Pointer()
+    """A lost pointer is an error. Taken for a new store, it would let an append start afresh and gc remove the rest."""
+    return Pointer() if is_new(store) else store.read(POINTER, Pointer)
+
+
+def is_new(store: Store) -> bool:
+    return not (store.has(POINTER) or store.children(RUNS))
 
 
 def move_pointer(store: Store, **changes: Any) -> None:

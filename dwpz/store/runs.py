@@ -17,12 +17,11 @@ from dwpz.store.cache import Cache
 from dwpz.store.manifest import Manifest, Plan, Summary
 from dwpz.store.pointer import read_pointer
 from dwpz.store.snapshots import load_snapshot, snapshot_path
-from dwpz.store.store import Store
+from dwpz.store.store import RUNS, Store
 
 if TYPE_CHECKING:
     from dwpz.data.features import Basis
 
-RUNS = "runs"
 Answer = TypeVar("Answer")
 
 # A worker gets a new Run with each task, and should build its model once.

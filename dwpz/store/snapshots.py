@@ -40,7 +40,8 @@ def load_snapshot(store: Store, snapshot_id: str) -> Snapshot:
 
 def set_latest(store: Store, snapshot_id: str) -> None:
     store.files.flush(snapshot_path(snapshot_id))
-    move_pointer(store, snapshot=snapshot_id)
+    if snapshot_id != latest_snapshot(store):
+        move_pointer(store, snapshot=snapshot_id, undo=None)
 
 
 def latest_snapshot(store: Store) -> str | None:
@@ -61,7 +62,7 @@ def add_forgotten(store: Store, keys: Iterable[int]) -> None:
     with writing(store):
         earlier = store.read(FORGOTTEN, Forgotten).keys if store.has(FORGOTTEN) else ()
         store.write(FORGOTTEN, Forgotten(tuple(sorted({*earlier, *keys}))), durable=True)
-        move_pointer(store, has_forgotten=True)
+        move_pointer(store, has_forgotten=True, undo=None)
 
 
 def user_keys(store: Store, snapshot_id: str) -> np.ndarray:

@@ -17,10 +17,13 @@ from dwpz.store.layout import array_names, join, parents, split
 from dwpz.store.receipt import Receipt
 
 FORMAT = 1
+POINTER = "pointer"
+RUNS = "runs"
 SCRATCH = "scratch"  # an evaluation's own store
 PROBES = "probes"  # show that workers see this very store
 Record = TypeVar("Record")
 _FILES_AT_ONCE = 16
+_MARK = group({"dwpz_format": FORMAT})
 
 # Keyed by a record's digest, so a path that is reused for other data never hits.
 _arrays = Cache(limit=1 << 30, size=lambda array: array.nbytes + 1024)
@@ -55,7 +58,7 @@ class Store:
                 f"{store.location} is not a dwpz store and holds other files, such as {others[0]}. "
                 "Nothing was changed. Give a new or empty folder."
             )
-        store.files.put({METADATA: group({"dwpz_format": FORMAT})}, durable=True)
+        store.files.put({METADATA: _MARK}, durable=True)
         return store
 
     def write(self, path: str, record: object, cache: bool = False, durable: bool = False) -> None:
@@ -103,10 +106,9 @@ class Store:
 
     def faults(self, path: str) -> Iterator[tuple[str, str]]:
         """Each file of the record that is "missing" or "damaged"."""
-        [metadata] = self.files.get([f"{path}/{METADATA}"])
-        receipt = None if metadata is None else Receipt.parse(metadata)
-        if receipt is None:
-            yield f"{path}/{METADATA}", "missing" if metadata is None else "damaged"
+        receipt = self._receipt(path)
+        if isinstance(receipt, str):
+            yield f"{path}/{METADATA}", receipt
             return
         names = list(receipt.files)
         for some in (names[start : start + _FILES_AT_ONCE] for start in range(0, len(names), _FILES_AT_ONCE)):
@@ -138,6 +140,11 @@ class Store:
         try:
             found = json.loads(self.files.get([METADATA])[0] or "")["attributes"]["dwpz_format"]
         except (ValueError, KeyError, TypeError):
+            if self.intact(POINTER):
+                raise StoreError(
+                    f"{METADATA} is missing or damaged in the store {self.location}. "
+                    f"Write this line to that file: {_MARK.decode()}"
+                ) from None
             return False
         if found != FORMAT:
             raise StoreError(
@@ -146,12 +153,16 @@ class Store:
             )
         return True
 
+    def _receipt(self, path: str) -> Receipt | str:
+        """The record's receipt, or what is wrong with it."""
+        [metadata] = self.files.get([f"{path}/{METADATA}"])
+        return "missing" if metadata is None else Receipt.parse(metadata) or "damaged"
+
     def _outline(self, path: str, kind: type, part: str) -> tuple[Receipt, Any, list[str]]:
         """The record's receipt, the JSON of the part, and the names of its arrays."""
-        [metadata] = self.files.get([f"{path}/{METADATA}"])
-        receipt = None if metadata is None else Receipt.parse(metadata)
-        if receipt is None:
-            raise self._unreadable(f"{path}/{METADATA}", "missing" if metadata is None else "damaged")
+        receipt = self._receipt(path)
+        if isinstance(receipt, str):
+            raise self._unreadable(f"{path}/{METADATA}", receipt)
         fields = receipt.fields
         for name in filter(None, part.split("/")):
             fields = fields[name]

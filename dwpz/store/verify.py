@@ -6,10 +6,10 @@ from itertools import chain
 
 from dwpz.store.arrays import METADATA
 from dwpz.store.manifest import Plan
-from dwpz.store.pointer import POINTER, read_pointer
-from dwpz.store.runs import RUNS, run_path
-from dwpz.store.snapshots import FORGOTTEN, snapshot_path
-from dwpz.store.store import Location, Store
+from dwpz.store.pointer import is_new, read_pointer
+from dwpz.store.runs import run_path
+from dwpz.store.snapshots import FORGOTTEN, SNAPSHOTS, snapshot_path
+from dwpz.store.store import POINTER, RUNS, Location, Store
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ class Verification:
 
 
 _REMEDIES = {
-    POINTER: "Restore it from a backup, or delete the folder `pointer`, then ingest and fit again.",
+    POINTER: "Restore it from a backup, or delete the folders `pointer` and `runs`, ingest all the data and fit.",
     FORGOTTEN: "Restore it from a backup, or delete the folder `forgotten` and forget the same users again.",
-    "snapshots": "Ingest the same data again without --append, which rewrites the snapshot.",
+    SNAPSHOTS: "Ingest all the data again without --append, or go back to a sound run with `rollback --with-data`.",
     RUNS: "Run `dwpz fit`, which rewrites or replaces the served run. `dwpz gc --keep 1` removes older ones.",
 }
 
@@ -68,7 +68,7 @@ def run_faults(store: Store, run_id: str) -> Iterator[tuple[str, str]]:
 
 def _check(store: Store) -> tuple[tuple[str, ...], dict[str, str]]:
     if not store.intact(POINTER):
-        return (), dict(store.faults(POINTER)) if store.has(POINTER) or store.children(RUNS) else {}
+        return (), {} if is_new(store) else dict(store.faults(POINTER))
     pointer = read_pointer(store)
     runs = tuple(run for run in pointer.history if run == pointer.run or not _collected(store, run))
     faults = [run_faults(store, run) for run in runs]

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import polars as pl
@@ -35,6 +36,21 @@ def test_scrambled_ratings_do_not_replace_a_good_run(hybrid_store, planted_data,
     with pytest.raises(GateError, match="held-out AUC fell"):
         dwpz.fit(store, incremental=incremental)
     assert served(store).plan == served(hybrid_store).plan
+
+
+def test_a_bad_night_too_small_to_count_as_drift_is_still_measured(hybrid_store, planted_data, copy_of):
+    store = copy_of(hybrid_store)
+    reversed_ratings = planted_data.ratings.sample(fraction=0.2, seed=0).with_columns(rating=6 - pl.col("rating"))
+    dwpz.ingest(reversed_ratings, store=store, append=True)
+    with pytest.raises(GateError, match="held-out AUC fell"):
+        dwpz.fit(store, incremental=True)
+
+
+def test_a_damaged_served_snapshot_does_not_block_the_fit_after_a_forget(paper_store, copy_of):
+    store = copy_of(paper_store)
+    dwpz.forget(store, "5")
+    shutil.rmtree(store / "snapshots" / served(store).plan.snapshot)
+    assert dwpz.fit(store, model="paper").counts["users"] == 119
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ import pytest
 
 import dwpz
 from dwpz.batch.incremental import compare
+from dwpz.batch.noise import noise_share
 from dwpz.data.build import build_snapshot
+from dwpz.model.rows import Rows
 from tests.batch.helpers import served
 
 
@@ -32,6 +34,16 @@ def test_changes_agree_with_a_comparison_of_dictionaries(seed):
     assert changes.share == pytest.approx(len(differing) / len(old))
     known = before.ids.users.tolist()
     assert changes.users.tolist() == [known.index(user) if user in known else -1 for user in after.ids.users]
+
+
+@pytest.mark.parametrize(("harm", "expected"), [(np.copy, 0), (np.flip, 0.1), (np.negative, 0.2)])
+def test_noise_is_the_share_of_ratings_that_were_made_random(harm, expected):
+    random = np.random.default_rng(0)
+    values = (random.normal(size=100) + random.normal(size=(500, 1)) / 4 + random.normal(size=(500, 100))).ravel()
+    new = random.random(len(values)) < 0.1
+    values[new] = harm(values[new])
+    ratings = Rows.from_lengths(np.full(500, 100), np.tile(np.arange(100), 500), values, 100)
+    assert noise_share(ratings, new) == pytest.approx(expected, abs=0.01)
 
 
 def test_a_night_keeps_fits_by_id_ranks_afresh_and_stands_alone(fitted_store, planted_data, copy_of):

@@ -1,7 +1,10 @@
 import json
 import re
 import shutil
+from contextlib import nullcontext
+from inspect import signature
 from pathlib import Path
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -9,7 +12,7 @@ from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 import dwpz
-from dwpz.batch.job_file import read_job
+from dwpz.batch.job_file import Cluster, Evaluate, Fit, Gate, Ingest, read_job
 from dwpz.cli.main import main
 from dwpz.errors import InputError
 from dwpz.store.store import Store
@@ -82,6 +85,15 @@ def test_a_truncated_export_is_reported_and_poisons_no_later_night(folder, plant
     assert run_command(job_in(folder), "--force")["served"]["counts"]["ratings"] == 2000
 
 
+def test_a_job_that_resumes_still_sets_refused_input_aside(folder, planted_data, monkeypatch):
+    planted_data.ratings.head(2000).write_csv(folder / "ratings.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr("dwpz.batch.job.fit", Mock(side_effect=KeyboardInterrupt))
+        assert run_command(job_in(folder))["exit_code"] == 130
+    assert run_command(job_in(folder))["exit_code"] == 3
+    assert dwpz.status(folder / "store")["snapshot"] == served(folder / "store").plan.snapshot
+
+
 def test_workers_write_filtered_parts_and_old_exports_are_pruned(folder, cluster):
     (folder / "deny.csv").write_text("item\n1\n2\n")
     (folder / "lists/mine").mkdir(parents=True)
@@ -111,6 +123,8 @@ def test_workers_write_filtered_parts_and_old_exports_are_pruned(folder, cluster
         ('[[export]]\noutput = "ratings.csv"', "would be written over"),
         ('[[export]]\noutput = "store/runs/"', "would be written over"),
         ('[[export]]\noutput = "a.csv"\nwhere = "colour=red"', "colour"),
+        ('[report]\noutput = "report.pdf"', "must end in .html"),
+        ('[report]\noutput = "store/report.html"', "would be written over"),
         ("seed = ", "not valid TOML"),
     ],
 )
@@ -118,6 +132,28 @@ def test_a_faulty_job_file_is_refused_before_the_fit(folder, rest, message):
     with pytest.raises(InputError, match=re.escape(message)):
         dwpz.run(job_in(folder, f"extremes = 0.2\n{rest}"))
     assert len(dwpz.status(folder / "store")["runs"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("ratings", "output", "refused"),
+    [("*.csv", "top.csv", True), ("in/**/*.csv", "in/top.csv", True), ("*.csv", "out/top.csv", False)],
+)
+def test_an_export_may_not_become_the_next_input(tmp_path, ratings, output, refused):
+    job = tmp_path / "job.toml"
+    job.write_text(f'store = "s"\n[ingest]\nratings = "{ratings}"\nmode = "append"\n[[export]]\noutput = "{output}"')
+    with pytest.raises(InputError, match="its own place") if refused else nullcontext():
+        read_job(job)
+
+
+def test_a_job_file_has_a_key_for_every_option():
+    given_by_the_job = {"store", "append", "force", "cluster"}
+    for function, tables in {
+        dwpz.ingest: [Ingest],
+        dwpz.fit: [Fit, Gate, Cluster],
+        dwpz.evaluate: [Evaluate, Cluster],
+    }.items():
+        keys = {key for table in tables for key in table.model_fields} - {"mode"}
+        assert keys == set(signature(function).parameters) - given_by_the_job
 
 
 def test_a_job_must_say_whether_it_replaces_or_appends(tmp_path):

@@ -49,6 +49,7 @@ def test_a_forgotten_user_is_not_served_never_returns_and_leaves_no_trace(tmp_pa
     dwpz.ingest(theirs, store=tmp_path, append=True)
     assert dwpz.gc(tmp_path).holding_forgotten
     assert traces(tmp_path) == [True, True]
+    dwpz.rollback(tmp_path, to=dwpz.status(tmp_path)["served"], with_data=True)
 
     manifest = dwpz.fit(tmp_path, model="paper", incremental=True)
     assert manifest.plan.parent is None

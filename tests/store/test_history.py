@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from click.testing import CliRunner
 
@@ -154,12 +155,33 @@ def test_gc_keeps_the_served_run_the_newest_and_what_can_resume(any_store):
     assert dwpz.verify(any_store.location).runs == ("night0", "night2")
 
 
-def test_gc_removes_nothing_when_the_pointer_is_lost(store):
+def test_a_store_that_lost_its_pointer_is_not_taken_for_a_new_one(store):
     published(store, 1)
     store.remove("pointer")
-    with pytest.raises(StoreError, match="no pointer"):
+    tonight = pl.DataFrame({"user": ["ann", "bob"], "item": ["x", "y"], "rating": [1, 5]})
+    with pytest.raises(StoreError, match=r"pointer/zarr\.json is missing"):
+        dwpz.ingest(tonight, store=store, append=True)
+    with pytest.raises(StoreError, match=r"pointer/zarr\.json is missing"):
         dwpz.gc(store.location)
     assert store.children("runs") == ["night1"]
+
+
+def test_a_damaged_format_mark_is_mended_by_the_line_in_the_error(store):
+    published(store, 1)
+    mark = Path(store.location, "zarr.json")
+    flip_a_bit(mark, 0)
+    with pytest.raises(StoreError, match="missing or damaged") as caught:
+        dwpz.verify(store.location)
+    mark.write_text(str(caught.value).partition("that file: ")[2])
+    assert dwpz.verify(store.location).runs == ("night1",)
+
+
+def test_a_rollback_takes_the_data_back_only_if_asked(store):
+    first, second = (published(store, night).plan.snapshot for night in (1, 2))
+    dwpz.rollback(store.location)
+    assert dwpz.status(store.location)["snapshot"] == second
+    assert cli("rollback", store.location, "--to", "night1", "--with-data").exit_code == 0
+    assert dwpz.status(store.location)["snapshot"] == first
 
 
 def test_verify_names_any_file_that_is_damaged_or_lost(store):
