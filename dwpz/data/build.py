@@ -51,6 +51,7 @@ def within_limits(snapshot: Snapshot) -> Snapshot:
     users, lengths = snapshot.ids.users, snapshot.data.ratings.lengths
     limits.refuse_above(limits.USERS, len(users), "users", "The data", "Split it between stores.")
     limits.refuse_above(limits.ITEMS, len(snapshot.ids.items), "items", "The data", "Split it between stores.")
+    limits.refuse_above(limits.RATINGS, int(lengths.sum()), "ratings", "The data", "Ingest the most recent ones.")
     if len(users):
         busiest = int(lengths.argmax())
         remedy = "Remove this user: it is likely a robot or a shared id."

@@ -83,6 +83,8 @@ def _one_per_item(name: str, kind: ColumnKind, pairs: pl.DataFrame, items: int, 
         numbers = as_numbers(pairs["cell"], decimal_comma)
         if len(odd := pairs["cell"].filter(unreadable(pairs["cell"], numbers))):
             log.warning("%s: %d cell(s) that are not numbers are taken as gaps: %s", name, len(odd), listed(odd, 3))
+        if names.label(name) == "year":  # catalogues write 0 for an unknown year
+            numbers = numbers.replace(0.0, None)
         item, known = pairs["item"].filter(numbers.is_not_null()).to_numpy(), numbers.drop_nulls().to_numpy()
         counts = np.bincount(item, minlength=items)
         return Column(names.label(name), kind, np.bincount(item, known, items) / np.where(counts, counts, np.nan))

@@ -33,7 +33,7 @@ def infer_kind(name: str, cells: pl.Series, decimal_comma: bool = False) -> Colu
     distinct = filled.unique().sort()
     sample = distinct.gather_every(len(distinct) // _SAMPLE + 1)  # the same for any order of rows
     sample = sample.filter(~is_gap(sample) & ~sample.str.contains(_NO_VALUE))
-    if sample.is_empty() or names.ends_in_id(name) or names.is_link(name):
+    if sample.is_empty() or names.ends_in_id(name) or names.is_reference(name):
         return None
     if _share(sample.str.contains(r"^(\w+://|www\.)\S+$|(?i)^\S+\.(jpe?g|png|gif|webp|html?)$")) > 0.5:
         return None
@@ -67,6 +67,8 @@ def _kind_of_words(name: str, sample: pl.Series, all_differ: bool) -> ColumnKind
         return "text"
     if names.plain(name) in names.LISTS or name.lower().endswith(":token_seq"):
         return "list"
+    if names.plain(name).endswith(names.PEOPLE) and _share(sample.str.contains(r"^[^,|;]+,[^,|;]+$")) > 0.8:
+        return "category"  # Austen, Jane
     entries = _split(sample, commas=True).explode().drop_nulls()
     are_several = len(entries) > 1.05 * len(sample) and _share(_is_phrase(entries)) > 0.9
     if are_several and (_share(sample.str.contains(r"\||^\[")) > 0.05 or entries.n_unique() < 0.6 * len(entries)):
@@ -148,7 +150,7 @@ def to_column(name: str, kind: ColumnKind, cells: pl.Series, decimal_comma: bool
         values = as_vectors(name, cells)
     elif kind == "list":
         distinct = cells.drop_nulls().unique()
-        lists = as_entries(name, distinct).list.unique().list.sort().list.join("|")
+        lists = as_entries(name, distinct).list.eval(pl.element().unique().sort()).list.join("|")
         values = text_array(looked_up(cells, distinct, lists))
     else:
         values = text_array(cells)
@@ -161,7 +163,9 @@ def columns_as(table: Table, kinds: Mapping[str, str]) -> tuple[Column, ...]:
     for name, kind in kinds.items():
         cells = table.frame[table.column(name)]
         if kind == "number":
-            table.refuse(cells.name, unreadable(cells, as_numbers(cells, table.decimal_comma)), "is not a number.")
+            advice = "Mend it or leave it empty; for a column of labels, ingest with --column NAME=category."
+            words = unreadable(cells, as_numbers(cells, table.decimal_comma))
+            table.refuse(cells.name, words, f"is not a number. {advice}")
         columns.append(to_column(name, cast(ColumnKind, kind), cells, table.decimal_comma))
     return tuple(columns)
 

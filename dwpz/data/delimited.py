@@ -12,7 +12,7 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from dwpz.data import limits
-from dwpz.data.header import SAMPLE_ROWS, Layout, find_layout, known_names
+from dwpz.data.header import NUMBER, SAMPLE_ROWS, Layout, find_layout, known_names
 from dwpz.errors import InputError
 
 _COLONS = "\x1f"  # stands in for "::", as parsers take one character
@@ -29,7 +29,7 @@ def as_utf8(name: str, raw: bytes) -> bytes:
         steps=1,
         chunk_size=1,
         threshold=1e9,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"],
         preemptive_behaviour=False,
     ).best()
     if match is None:
@@ -56,9 +56,9 @@ def read_delimited(
         return None
     limits.refuse_above(limits.COLUMNS, layout.width, "columns", name, "A user-by-item matrix needs one row a rating.")
     body = text.split(b"\n", line_ends[layout.start])[-1]
-    # polars would keep the quotes of `1, "a"`.
+    # polars would keep the quotes of `1, "a"`, and drop those of `"a \"b\""`.
     padded = re.search(rf'{re.escape(separator)} +"[^"{re.escape(separator)}]', sample[:20_000])
-    cells = None if padded else _read_regular(body, separator, layout.width)
+    cells = None if padded or b'\\"' in body else _read_regular(body, separator, layout.width)
     if cells is None:
         cells = _read_irregular(name, body, separator, layout)
     if separator == _COLONS:
@@ -79,7 +79,17 @@ def _separator(sample: str, hints: Sequence[str], one_column: bool) -> str:
     for text in headers if one_column else [*headers, "\n".join(lines[:20]), "\n".join(lines[-5:]), *lines[::-1]]:
         with suppress(csv.Error):
             return sniffer.sniff(re.sub(r"\"[^\"\n]*\"|['\"]", "x", text), _SEPARATORS).delimiter
+    if not one_column and _are_spaced([line.split() for line in lines], hints):
+        return " "
     return "\x1e"  # occurs in no file, so each line is one cell
+
+
+def _are_spaced(rows: list[list[str]], hints: Sequence[str]) -> bool:
+    """Titles hold spaces too, so it takes a header, or rows of one length that end in numbers."""
+    if not rows or len(rows[-1]) < 2:
+        return False
+    are_alike = all(len(row) == len(rows[-1]) and NUMBER.fullmatch(row[-1]) for row in rows[1:] or rows)
+    return are_alike or known_names(rows[0], hints) > max(1, len(rows[0]) / 2)
 
 
 def _first_rows(sample: str, separator: str) -> tuple[list[list[str]], list[int]]:

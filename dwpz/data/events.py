@@ -39,6 +39,7 @@ def read_events(source: Source, options: ReadOptions, joining: Snapshot | None) 
     """`joining` is the snapshot that these will be appended to. Clicks that it already counts get the value 0."""
     hints = (options.user_column, options.item_column, options.rating_column, options.count_column, options.time_column)
     table = read_table(source, hints)
+    limits.refuse_above(limits.RATINGS, len(table), "rows", table.name, "Ingest the most recent ones.")
     roles = find_roles(table, options)
     log.info("%s: %s%s", table.name, roles, "" if roles.rating else "; no rating, so rows are clicks")
     table, values = _with_values(table, roles, options, joining)
@@ -65,7 +66,7 @@ def _with_values(
 ) -> tuple[Table, np.ndarray]:
     """The rows that have a rating or a count, and those values."""
     if roles.rating:
-        accepted = np.unique(joining.data.ratings.values) if joining else np.zeros(0)
+        accepted = np.unique(joining.data.ratings.values).tolist() if joining else []
         values = without_unrated(table, roles.rating, read_ratings(table, roles.rating), options.unrated, accepted)
     else:
         values = read_counts(table, roles.count) if roles.count else pl.ones(len(table), eager=True)
@@ -90,7 +91,7 @@ def one_per_pair(
     pairs: np.ndarray, values: np.ndarray, times: np.ndarray | None, are_clicks: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """Sort by pair. Clicks add up; of repeated ratings the latest wins, and those equally late are averaged."""
-    order = pl.Series(pairs).arg_sort().to_numpy()
+    order = np.argsort(pairs)
     pairs, values = pairs[order], values[order]
     times = None if times is None else times[order]
     starts = np.flatnonzero(np.diff(pairs, prepend=-1))

@@ -6,20 +6,19 @@ import gzip
 import io
 import lzma
 import re
+import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from dwpz.data import limits
 from dwpz.data.locations import bucket_and_key, failing_clearly, is_url
+from dwpz.data.table import listed
 from dwpz.errors import InputError
 
-_UNPACKERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
-    b"\x1f\x8b": lambda packed: gzip.GzipFile(fileobj=packed),
-    b"BZh9": bz2.BZ2File,
-    b"\xfd7zXZ": lzma.LZMAFile,
-}
+_OPENERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -80,15 +79,30 @@ def _objects(url: str) -> Iterator[tuple[str, bytes]]:
 
 
 def _unpacked(name: str, raw: bytes) -> bytes:
-    unpacker = next((unpacker for magic, unpacker in _UNPACKERS.items() if raw.startswith(magic)), None)
-    if unpacker is None:
-        return raw
-    stream, content = unpacker(io.BytesIO(raw)), io.BytesIO()
+    content = io.BytesIO()
     try:
+        if (stream := _opened(name, raw)) is None:
+            return raw
         while piece := stream.read1(2**20):
             content.write(piece)
             _check_size(name, content.tell())
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         row = content.getvalue().count(b"\n") + 1
         raise InputError(f"{name} is cut short or damaged near row {row:,} ({error}). Copy it again.") from error
     return content.getvalue()
+
+
+def _opened(name: str, raw: bytes) -> Any:
+    """A stream of what is packed in these bytes, or None if they are the table itself."""
+    if not raw.startswith(b"PK\x03\x04"):
+        return next((opener(io.BytesIO(raw)) for magic, opener in _OPENERS.items() if re.match(magic, raw)), None)
+    archive = zipfile.ZipFile(io.BytesIO(raw))
+    members = [member for member in archive.namelist() if _is_part(member) and not member.endswith("/")]
+    if "[Content_Types].xml" in members or "mimetype" in members:  # a spreadsheet is a zip archive too
+        return None
+    if len(members) != 1:
+        raise InputError(f"{name} holds {len(members)} files: {listed(members)}. Unpack it, and name the one to read.")
+    try:
+        return archive.open(members[0])
+    except RuntimeError as error:
+        raise InputError(f"{name} needs a password, or is packed in an unusual way. Unpack it first.") from error

@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 
 from dwpz.data.conditions import meeting
-from dwpz.data.ids import positions
+from dwpz.data.ids import positions, text_series
+from dwpz.data.overlap import check_spelling
 from dwpz.data.snapshot import Column, Ids
+from dwpz.errors import InputError
 from dwpz.model.rows import Rows
 
 if TYPE_CHECKING:
@@ -80,6 +82,7 @@ def _exclusions(source: Source, ids: Ids) -> Exclusions:
 
     pairs = read_pairs(source).unique(maintain_order=True)
     users, items = pairs["user"].unique().sort(), _places(pairs["item"], ids, "exclusions")
+    check_spelling("the exclusions", users, "the store", text_series(ids.users), "user")
     rows, known = positions(users, pairs["user"]), items >= 0
     shape = len(users) + 1, len(ids.items)
     return Exclusions(users, Rows.from_entries(rows[known], items[known], np.ones(known.sum()), shape))
@@ -88,6 +91,13 @@ def _exclusions(source: Source, ids: Ids) -> Exclusions:
 def _places(items: pl.Series, ids: Ids, role: str) -> np.ndarray:
     places = positions(ids.items, items)
     if len(unknown := items.filter(places < 0)):
+        # A rule that is misread would let barred items through, so a notice is not enough.
+        check_spelling(f"the {role}", items.unique(), "the store", text_series(ids.items), "item")
+        if (positions(ids.items, unknown.str.extract(r"^([^,;\t]+)[,;\t]").drop_nulls()) >= 0).sum() > len(items) / 2:
+            raise InputError(
+                f"The {role} has several cells on a line, as in {unknown[0][:60]!r}. "
+                "Give one id to a line, or add a header that names the column 'item'."
+            )
         counts = f"{len(unknown):,} of {len(items):,}"
         log.warning("Items in the %s that the catalogue lacks: %s, such as %r.", role, counts, unknown[0])
     return places

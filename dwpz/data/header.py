@@ -9,7 +9,7 @@ from dwpz.data import names
 
 SAMPLE_ROWS = 100
 _TITLE_ROWS = 30  # how far down a header may be
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*")
+NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def _first_row(rows: dict[int, list[str]], width: int, hints: Sequence[str]) -> 
     full = [place for place, row in rows.items() if len(row) == width and all(row) and row[0][0] != "#"]
     leading = [place for place in list(rows)[:_TITLE_ROWS] if len(full) < 2 or place <= full[width <= 2]]
     best = max(leading, key=lambda place: known_names(rows[place], hints))
-    if known_names(rows[best], hints) >= min(2, width) and not any(_NUMBER.fullmatch(cell) for cell in rows[best]):
+    if known_names(rows[best], hints) >= min(2, width) and not any(NUMBER.fullmatch(cell) for cell in rows[best]):
         return best
     return next((place for place, row in rows.items() if not _is_title(row, width)), next(iter(rows)))
 
@@ -50,19 +50,21 @@ def _first_row(rows: dict[int, list[str]], width: int, hints: Sequence[str]) -> 
 def _is_title(row: list[str], width: int) -> bool:
     """A row that could be damaged data is not a title: skipping it would lose it silently."""
     filled = [cell for cell in row if cell]
+    if width == len(row) == 2 and names.is_known(row[1]):  # one column beside a leftover index
+        return False
     if len(filled) == 1:
-        return width > 1 and not _NUMBER.fullmatch(filled[0])
+        return width > 1 and not NUMBER.fullmatch(filled[0])
     return len(row) != width and " " in filled[0]
 
 
 def _is_header(first: list[str], below: list[list[str]], hints: Sequence[str]) -> bool:
     if known_names(first[:1], hints) or known_names(first, hints) >= 2 or not first[0]:
         return True
-    if any(_NUMBER.fullmatch(cell) for cell in first):
+    if any(NUMBER.fullmatch(cell) for cell in first):
         return False
     if known_names(first, hints) or any(map(names.ends_in_id, first)):
         return True
     if len(first) == 1:  # a list of ids must not lose its first
         return False
     columns = [[cell for cell in column if cell] for column in zip(*below, strict=False)]
-    return any(sum(bool(_NUMBER.fullmatch(cell)) for cell in column) > 0.9 * len(column) for column in columns)
+    return any(sum(bool(NUMBER.fullmatch(cell)) for cell in column) > 0.9 * len(column) for column in columns)

@@ -40,7 +40,7 @@ def read_history(source: Source, snapshot: Snapshot, scale: Scale | None = None)
     """`scale` is the lowest and highest rating possible in the table, as (1, 10) or "1-10"."""
     table = read_table(source)
     limits.refuse_above(limits.RATINGS_PER_USER, len(table), "rows", table.name, "Ingest this many instead.")
-    roles = _named_roles(table) if table.has_header else _placed_roles(table)
+    roles = _named_roles(table, snapshot) if table.has_header else _placed_roles(table)
     items, by_title = _find_items(table, roles, snapshot)
     values = _values(table, roles, snapshot, scale, by_title)
     unmatched = _unmatched(table, [roles[role] for role in ("item", "title", "year") if roles.get(role)], items)
@@ -61,14 +61,14 @@ def read_history(source: Source, snapshot: Snapshot, scale: Scale | None = None)
     )
 
 
-def _named_roles(table: Table) -> dict[str, str]:
+def _named_roles(table: Table, snapshot: Snapshot) -> dict[str, str]:
     titles = names.matching(table.columns, names.TITLE)
     items = names.all_matching(table.columns, names.ITEM + names.PLAIN_ID)
     roles = {
         "user": id_column(table, names.USER, "user"),
         "rating": id_column(table, names.RATING, "rating"),
         "count": id_column(table, names.COUNT, "count"),
-        "item": next(iter(items), None),
+        "item": max(items, key=lambda column: (_by_id(table, column, snapshot) >= 0).sum(), default=None),
         "title": next(iter(titles), None),
         "year": next(iter(names.all_matching(table.columns, names.YEAR)), None),
         "time": next(iter(names.matching(table.columns, names.TIME)), None),
@@ -88,9 +88,7 @@ def _placed_roles(table: Table) -> dict[str, str]:
 
 def _find_items(table: Table, roles: dict[str, str], snapshot: Snapshot) -> tuple[np.ndarray, bool]:
     """Each row's item or -1, and whether titles found them."""
-    by_id = np.full(len(table), -1)
-    if "item" in roles:
-        by_id = positions(snapshot.ids.items, table.frame[roles["item"]].fill_null(""))
+    by_id = _by_id(table, roles["item"], snapshot) if "item" in roles else np.full(len(table), -1)
     if "title" in roles and (by_id >= 0).any():  # a site's own ids may coincide with the store's
         theirs, ours = table.frame[roles["title"]].filter(by_id >= 0), snapshot.ids.titles[by_id[by_id >= 0]]
         theirs, ours = (match_key(split_year(titles)[0]) for titles in (theirs.fill_null(""), ours))
@@ -98,11 +96,23 @@ def _find_items(table: Table, roles: dict[str, str], snapshot: Snapshot) -> tupl
             by_id[:] = -1
     if (by_id >= 0).sum() > len(table) / 2:
         return by_id, False
-    years = (
-        table.frame[roles["year"]].str.extract(r"(\d{4})").cast(pl.Float64, strict=False) if "year" in roles else None
-    )
-    by_title = match_titles(snapshot, table.frame[roles.get("title") or roles["item"]], years)
+    by_title = _by_title(table, roles, snapshot)
     return (by_title, True) if (by_title >= 0).sum() > (by_id >= 0).sum() else (by_id, False)
+
+
+def _by_id(table: Table, column: str, snapshot: Snapshot) -> np.ndarray:
+    return positions(snapshot.ids.items, table.frame[column].fill_null(""))
+
+
+def _by_title(table: Table, roles: dict[str, str], snapshot: Snapshot) -> np.ndarray:
+    """Book sites give the year of the work and of the edition, and a catalogue may hold either."""
+    titles, items = table.frame[roles.get("title") or roles["item"]], np.full(len(table), -1)
+    if "year" not in roles:
+        return match_titles(snapshot, titles, None)
+    for column in names.all_matching(table.columns, names.YEAR) or [roles["year"]]:
+        years = table.frame[column].str.extract(r"(\d{4})").cast(pl.Float64, strict=False)
+        items = np.where(items >= 0, items, match_titles(snapshot, titles, years))
+    return items
 
 
 def _unmatched(table: Table, columns: list[str], items: np.ndarray) -> tuple[str, ...]:

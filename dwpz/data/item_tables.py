@@ -84,13 +84,17 @@ def _find_title(table: Table, key: str, given: dict[str, str]) -> str | None:
         return chosen[0]
     if table.has_header:
         free = [column for column in table.columns if column not in given or names.label(column) == "title"]
-        found = names.matching(free, names.TITLE) or [
-            column for column in free if names.plain(column).endswith("title")
+        own_name = names.plain(key).removesuffix("id") + "name"  # wine_name beside wine_id
+        found = [
+            *names.matching(free, names.TITLE),
+            *(column for column in free if names.plain(column).endswith(("title", own_name))),
+            *(column for column in free if column != key and names.plain(column) in names.THINGS),
         ]
-        return found[0] if found else None
-    second = table.frame[:, 1] if table.frame.width > 1 and table.frame[key].is_unique().all() else None
-    wordy = second is not None and as_numbers(second, False).null_count() > 0.5 * len(second)
-    return table.columns[1] if wordy and table.columns[1] not in given else None
+    elif table.frame[key].is_unique().all():  # a year may come before the title
+        found = [c for c in table.columns[1:3] if as_numbers(table.frame[c], False).count() < len(table) / 2][:1]
+    else:
+        found = []
+    return next((column for column in found if table.has_header or column not in given), None)
 
 
 def _with_families_joined(features: pl.DataFrame, free: list[str], table: Table) -> pl.DataFrame:

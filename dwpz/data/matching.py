@@ -6,6 +6,7 @@ import polars as pl
 from dwpz.data.snapshot import Snapshot
 from dwpz.data.titles import match_key, other_names, split_year
 
+_SHORTENED = 20  # a title less its subtitle is the last resort, and must meet an uncut title of the same year
 _last_index: list[tuple[Snapshot, pl.DataFrame]] = []  # a loaded run is asked again and again
 
 
@@ -14,15 +15,12 @@ def match_titles(snapshot: Snapshot, titles: pl.Series, years: pl.Series | None)
     words, own_years = split_year(titles.fill_null(""))
     asked = _keyed(words, own_years if years is None else years.fill_null(own_years))
     gap = (pl.col("year") - pl.col("year_right")).abs().fill_null(0.5)
+    aliases = pl.col("alias") + pl.col("alias_right")
     best = (
         _index(snapshot)
         .join(asked, on="key")
-        .filter(gap <= 1, pl.col("alias") + pl.col("alias_right") < 4)
-        .with_columns(
-            cost=gap
-            + 0.1 * (pl.col("alias") + pl.col("alias_right"))
-            + 0.01 * (pl.col("words") != pl.col("words_right"))
-        )
+        .filter(gap <= 1, (aliases < 4) | (aliases.is_in([_SHORTENED, _SHORTENED + 1]) & (gap == 0)))
+        .with_columns(cost=gap + 0.1 * aliases + 0.01 * (pl.col("words") != pl.col("words_right")))
         .filter(pl.col("cost") == pl.col("cost").min().over("place_right"))
         .filter(pl.col("place").n_unique().over("place_right") == 1)
     )
@@ -37,7 +35,8 @@ def _keyed(words: pl.Series, years: pl.Series) -> pl.DataFrame:
     bracketed = whole.filter(pl.col("words").str.contains("(", literal=True))
     parts = bracketed.with_columns(key=other_names(bracketed["words"])).explode("key")
     parts = parts.with_columns(alias=pl.when(pl.col("place").is_first_distinct()).then(1).otherwise(2))
-    keyed = pl.concat([whole.with_columns(alias=0), parts])
+    short = whole.with_columns(key=pl.col("words").str.extract(r"^([^:(]+): "), alias=_SHORTENED)
+    keyed = pl.concat([whole.with_columns(alias=0), parts, short])
     return keyed.with_columns(key=match_key(keyed["key"])).filter(pl.col("key") != "")
 
 

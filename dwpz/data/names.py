@@ -16,11 +16,12 @@ USER = _tiers(
     "customer reviewer member visitor client person reader rater viewer users accountid profileid",
     "username sessionid",
 )
+THINGS = ("movie", "film", "product", "book", "anime", "article", "song", "track", "game")  # hold an id or a title
 ITEM = _tiers(
     "item itemid",
     "movieid filmid productid bookid animeid iid articleid songid trackid gameid businessid recipeid jokeid videoid",
     "asin isbn sku stockcode artistid appid contentid showid courseid",
-    "parentasin isbn13 items movie film product book anime article song track game joke",
+    f"parentasin isbn13 items joke {' '.join(THINGS)}",
 )
 RATING = _tiers(
     "rating myrating yourrating userrating bookrating overall stars starrating ratings",
@@ -33,10 +34,17 @@ TIME = _tiers(
     "time datetime ratedat daterated reviewtime eventtime updatedat",
     "date createdat reviewdate ratingdate orderdate invoicedate purchasedate",
 )
-TITLE = _tiers("title", "name movietitle booktitle filmtitle producttitle productname itemname", "originaltitle")
-YEAR = _tiers("year releaseyear", "originalpublicationyear yearofpublication publicationyear yearpublished")
+TITLE = _tiers(
+    "title",
+    "name movietitle booktitle filmtitle producttitle primarytitle productname itemname moviename bookname",
+    "originaltitle",
+)
+YEAR = _tiers(
+    "year releaseyear", "originalpublicationyear startyear", "yearofpublication publicationyear yearpublished"
+)
 PLAIN_ID = _tiers("id")
 LISTS = frozenset({"genre", "genres", "tag", "tags", "keywords", "categories", "cast", "actors", "authors"})
+PEOPLE = ("author", "director", "artist")
 TEXTS = frozenset({"text", "overview", "synopsis", "description", "plot", "summary", "abstract", "tagline"})
 
 _KNOWN = LISTS.union(TEXTS, *USER, *ITEM, *RATING, *COUNT, *TIME, *TITLE, *YEAR, *PLAIN_ID)
@@ -73,7 +81,7 @@ def ends_in_id(name: str) -> bool:
     return bool(re.search(r"(^|[\W_])ids?$", label(name)) or re.search(r"[a-z]I[dD]$", name))
 
 
-def is_link(name: str) -> bool:
-    return bool(
-        re.search(r"urls?($|[\W_])|isbn|^asin$|(^|[\W_])(uri|link|href|path|uuid|guid)s?$|^homepage$", label(name))
-    )
+def is_reference(name: str) -> bool:
+    """A link, or a code such as an ISBN: it points to an item and says nothing of it."""
+    last_words = "uri|link|href|path|homepage|uuid|guid|asin|sku|ean|ean13|upc|gtin|barcode"
+    return bool(re.search(rf"urls?($|[\W_])|isbn|(^|[\W_])({last_words})s?$", label(name)))

@@ -1,5 +1,6 @@
 """Which column of a ratings table is the user, the item, the rating and the time."""
 
+import re
 from dataclasses import dataclass, fields
 
 import polars as pl
@@ -16,6 +17,9 @@ THUMBS = (
     | dict.fromkeys(["down", "thumbs down", "thumbs_down", "thumbsdown", "dislike", "disliked", "n", "f", "👎"], 0.0)
 )
 _NOT_RATINGS = ("price", "amount", "total", "cost", "revenue", "year", "age", "zip", "duration", "position")
+_EVENTS = "review|rating|order|transaction|invoice|purchase|session|event|interaction|row|record|store|shop"
+_OTHER_ID = rf"(?!({_EVENTS})id$).+id"
+_OTHER_RATING = r"(?!.*(average|avg|mean|imdb|content)).*rating"
 
 
 @dataclass(frozen=True)
@@ -63,27 +67,43 @@ def _by_name(table: Table, roles: dict[str, str | None]) -> None:
         if role not in roles and (column := only(table, found, role, f"Choose one with --{role}-column.")):
             roles[role] = column
 
-    for role, tiers in ("user", names.USER), ("item", names.ITEM), ("rating", names.RATING), ("time", names.TIME):
+    def like(pattern: str) -> list[str]:
+        return [column for column in _free(table, roles) if re.fullmatch(pattern, names.plain(column))]
+
+    for role, tiers in ("user", names.USER), ("rating", names.RATING), ("time", names.TIME):
         settle(role, names.matching(_free(table, roles), tiers))
     if "user" in roles:
-        settle(
-            "item",
-            [column for column in _free(table, roles) if names.plain(column)[-2:] == "id" != names.plain(column)],
-        )
-        settle("item", names.matching(_free(table, roles), names.TITLE))
-    for role in ("item", "user"):
+        settle("item", _item_columns(_free(table, roles)))
+    for role in ("user", "item"):
         if role not in roles:
             _refuse_wide(table)
             raise InputError(
                 f"{table.name}: none of the columns {listed(table.columns)} is known to hold the {role}. "
                 "Name the columns with --user-column, --item-column and --rating-column."
             )
-    settle("rating", [column for column in _free(table, roles) if names.plain(column).endswith("rating")])
-    settle("time", [column for column in _free(table, roles) if names.plain(column).endswith("timestamp")])
+    settle("rating", like(_OTHER_RATING))
+    settle("time", like(".*timestamp"))
     if not roles.get("rating"):
         settle("count", names.matching(_free(table, roles), names.COUNT))
     if "rating" not in roles and not roles.get("count"):
         _refuse_possible_ratings(table, _free(table, roles))
+
+
+def find_pair(table: Table) -> tuple[str, str] | None:
+    """The user and item columns alone, as ingest would take them."""
+    if not table.has_header:
+        return (table.columns[0], table.columns[1]) if table.frame.width >= 2 else None
+    user, item = (
+        only(table, found, role, f"Name the right one {role!r}.")
+        for role, found in (("user", names.matching(table.columns, names.USER)), ("item", _item_columns(table.columns)))
+    )
+    return (user, item) if user and item else None
+
+
+def _item_columns(columns: list[str]) -> list[str]:
+    others = [column for column in columns if column not in names.all_matching(columns, names.USER)]
+    ids = [column for column in others if re.fullmatch(_OTHER_ID, names.plain(column))]
+    return names.matching(others, names.ITEM) or ids or names.matching(others, names.TITLE)
 
 
 def _holds_values(cells: pl.Series) -> bool:
@@ -118,7 +138,8 @@ def _refuse_wide(table: Table) -> None:
 
 
 def _holds_times(cells: pl.Series) -> bool:
-    return bool((cells.drop_nulls().head(1000).str.contains(r"^\d{8,}|^\d+[-/.]\d+[-/.]\d+").mean() or 0) > 0.5)  # type: ignore[operator]
+    cells = cells.drop_nulls().head(1000)
+    return cells.str.contains(r"^\d{8,}|^\d+[-/.]\d+[-/.]\d+").sum() > len(cells) / 2
 
 
 def _by_position(table: Table, roles: dict[str, str | None]) -> None:

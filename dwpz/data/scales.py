@@ -1,14 +1,16 @@
 """Rating cells to numbers, and codes that only look like ratings."""
 
+import logging
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from dwpz.data.roles import THUMBS
 from dwpz.data.table import Table
 from dwpz.data.values import parse_numbers, unreadable
 from dwpz.errors import InputError
+
+log = logging.getLogger(__name__)
 
 _LARGEST = 1e9
 _FAR_CODES = (99, 999, 9999, -9, -99, -999, -9999)
@@ -37,7 +39,7 @@ def read_counts(table: Table, column: str) -> pl.Series:
 
 
 def without_unrated(
-    table: Table, column: str, ratings: pl.Series, unrated: Sequence[float | str], accepted: np.ndarray
+    table: Table, column: str, ratings: pl.Series, unrated: Sequence[float | str], accepted: Sequence[float]
 ) -> pl.Series:
     """Null the codes that the user named, and stop at a likely one that they did not.
 
@@ -52,24 +54,34 @@ def without_unrated(
         ratings = ratings.set(ratings.is_in(codes).fill_null(False), None)
     if "none" in words:
         return ratings
-    scale = np.union1d(ratings.drop_nulls().unique().to_numpy(), accepted)
-    for code in _likely_codes(scale):
-        if code not in accepted:
-            rest = scale[scale != code]
-            table.refuse(
-                column,
-                ratings == code,
-                f'may mean "not rated": the other ratings run from {rest[0]:g} to {rest[-1]:g}. '
-                f"Use --unrated {code:g} to leave such rows out, or --unrated none if it is a real rating.",
-            )
+    scale = sorted({*ratings.drop_nulls().unique(), *accepted})
+    for code in _possible_codes(scale):
+        if code in accepted:
+            continue
+        rest = [rating for rating in scale if rating != code]
+        if code == 0 and rest[-1] <= 7 and not accepted and not _outnumbers(ratings, 0, rest[0]):
+            log.warning('Taking 0 as the lowest rating. If it means "not rated", use --unrated 0.')
+            continue
+        table.refuse(
+            column,
+            ratings == code,
+            f'may mean "not rated": the other ratings run from {rest[0]:g} to {rest[-1]:g}. '
+            f"Use --unrated {code:g} to leave such rows out, or --unrated none if it is a real rating.",
+        )
     return ratings
 
 
-def _likely_codes(scale: np.ndarray) -> list[float]:
-    near = scale[~np.isin(scale, _FAR_CODES)]
-    if not len(near):
+def _outnumbers(ratings: pl.Series, value: float, neighbour: float) -> bool:
+    """Scales from 0 to 5 are common. On one, 0 is about as rare as 1, whereas a code stands out beyond chance."""
+    count, beside = (int((ratings == each).sum()) for each in (value, neighbour))
+    return count > 1.5 * beside + 2 * count**0.5
+
+
+def _possible_codes(scale: list[float]) -> list[float]:
+    near = [rating for rating in scale if rating not in _FAR_CODES]
+    if not near:
         return []
-    codes: list[float] = [code for code in _FAR_CODES if code in scale and abs(code) > 1.5 * np.abs(near).max()]
+    codes: list[float] = [code for code in _FAR_CODES if code in scale and abs(code) > 1.5 * max(-near[0], near[-1])]
     if near[0] == -1 and near[-1] >= 3 and near[1] >= 0:
         codes.append(-1)
     if near[0] == 0 and 5 <= near[-1] <= 10 and near[1] >= 0.5:

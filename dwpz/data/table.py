@@ -61,7 +61,7 @@ class Table:
         if (ids.str.len_bytes() > limits.ID_LENGTH).any():
             too_long = ids.str.len_chars() > limits.ID_LENGTH
             self.refuse(column, too_long, f"is longer than an id may be ({limits.ID_LENGTH:,} characters).")
-        rounded = ids.str.contains(r"^\d[.,]\d+[eE]\+\d\d$")
+        rounded = ids.str.contains(r"^\d([.,]\d+)?[eE]\+[1-9]\d$")
         self.refuse(column, rounded, "is a long id that was rounded as a number. Export the column as text.")
         return ids
 

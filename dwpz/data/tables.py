@@ -1,6 +1,7 @@
 """The one path by which every file and frame is read."""
 
 import logging
+import math
 import os
 import re
 from collections import Counter
@@ -16,12 +17,15 @@ from dwpz.data.delimited import as_utf8, read_delimited
 from dwpz.data.files import read_parts
 from dwpz.data.header import SAMPLE_ROWS, Layout, find_layout
 from dwpz.data.table import Table, listed
+from dwpz.data.values import parse_numbers
 from dwpz.errors import InputError
 
 log = logging.getLogger(__name__)
 
 Source = str | os.PathLike[str] | pl.DataFrame | Any  # Any: a pandas frame, which is not a dependency
 _INDEX = re.compile(r"unnamed: 0(\.\d+)?|index|__index_level_0__|level_0|\.\.\.1|#")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_GUARDED = r'^="([\w-]*)"$'  # how exports keep a spreadsheet from stripping leading zeros
 
 
 def read_table(
@@ -32,8 +36,6 @@ def read_table(
     `hints` are column names that the user gave; they help to find the header. With `one_column`, lines are
     split only under a header that names several columns.
     """
-    if isinstance(source, Table):
-        return source
     if isinstance(source, str | os.PathLike):
         location, given = os.fspath(source), [hint for hint in hints if hint]
         parts = [_read_part(name, raw, given, one_column) for name, raw in read_parts(location)]
@@ -74,13 +76,13 @@ def _read_part(name: str, raw: bytes, hints: Sequence[str], one_column: bool) ->
         cells = typed.read_sheet(name, raw)
         layout = find_layout(cells.head(SAMPLE_ROWS).fill_null("").rows(), hints)
         if layout:
-            return _from_grid(name, cells.slice(layout.start), layout)
+            return _without_total(_from_grid(name, cells.slice(layout.start), layout))
     elif re.match(rb'\s*(\[\s*)?\{\s*"', text := as_utf8(name, raw)):
         frame = typed.read_json(name, text)
         return _tidied(name, typed.as_text(frame), frame.columns, 1)
     elif found := read_delimited(name, text, hints, one_column):
         cells, layout, separator = found
-        return replace(_from_grid(name, cells, layout), decimal_comma=separator == ";")
+        return _without_total(replace(_from_grid(name, cells, layout), decimal_comma=separator == ";"))
     raise InputError(f"{name} is empty. Check the export that wrote it.")
 
 
@@ -94,6 +96,18 @@ def _from_grid(name: str, cells: pl.DataFrame, layout: Layout) -> Table:
         repeats = table.frame.select(pl.all_horizontal(pl.nth(p).eq_missing(table.columns[p]) for p in (-2, -1)))
         if repeats.to_series().any():
             return table.keep(~repeats.to_series())
+    return table
+
+
+def _without_total(table: Table) -> Table:
+    """Drop a last row that is labelled as a total and adds up a column above it."""
+    if len(table) < 3 or not _TOTAL.fullmatch(next(filter(None, table.frame.row(-1)))):
+        return table
+    for cells in table.frame:
+        numbers = parse_numbers(cells, table.decimal_comma)
+        if numbers[-1] and math.isclose(numbers[-1], numbers[:-1].sum(), rel_tol=1e-3):
+            log.info("%s: left out this row of totals", table.place(len(table) - 1))
+            return replace(table, frame=table.frame[:-1], origins=table.origins[:-1])
     return table
 
 
@@ -122,6 +136,8 @@ def _tidied(name: str, cells: pl.DataFrame, header: Sequence[str] | None, first_
 
 def _trimmed(column: pl.Series) -> pl.Series:
     column = column.str.strip_chars()
+    if len(column) and (column[0] or "").startswith('="') and column.str.contains(_GUARDED).all():
+        column = column.str.extract(_GUARDED)
     return column.replace("", None) if (column.str.len_bytes() == 0).any() else column
 
 

@@ -1,7 +1,10 @@
 """Times to epoch milliseconds. The order of day and month is never guessed."""
 
+from dataclasses import replace
+
 import polars as pl
 
+from dwpz.data import names
 from dwpz.data.table import Table
 from dwpz.data.values import is_gap, looked_up, parse_numbers, unreadable
 from dwpz.errors import InputError
@@ -15,6 +18,10 @@ _NUMERIC_DATE = r"^\d{1,2}-\d{1,2}-\d{2,4}\b"
 def read_times(table: Table, column: str, time_format: str | None = None) -> pl.Series:
     """Null for a gap."""
     cells = table.frame[column]
+    days = [name for name in table.columns if names.plain(name) == "date" and name != column]
+    if days and cells.head(100).str.contains(r"^\d\d?:\d\d").all():  # the date and the clock in a column each
+        cells = (table.frame[days[0]] + (" " + cells).fill_null("")).alias(column)
+        table = replace(table, frame=table.frame.with_columns(cells))
     times = _formatted(cells, time_format) if time_format else _from_numbers(cells)
     if not time_format and times.null_count() > cells.null_count():
         distinct = cells.filter(times.is_null() & ~is_gap(cells)).unique()

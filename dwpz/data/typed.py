@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 import polars as pl
 
 from dwpz.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def as_text(frame: pl.DataFrame) -> pl.DataFrame:
@@ -74,17 +77,33 @@ def read_parquet(name: str, raw: bytes) -> pl.DataFrame:
 
 
 def read_sheet(name: str, raw: bytes) -> pl.DataFrame:
-    """Every cell of the only sheet that has any, the header and the rows above it included."""
+    """Every cell of the only sheet that has a table, the header and the rows above it included."""
     import fastexcel  # deferred: most inputs are not spreadsheets
 
-    with reading(name, "a spreadsheet (unpack a zip archive first)", fastexcel.FastExcelError):
+    with reading(name, "a spreadsheet", fastexcel.FastExcelError):
         book = fastexcel.read_excel(raw)
         sheets = [book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string") for sheet in book.sheet_names]
         filled = [sheet for sheet in sheets if sheet.width and sheet.visible == "visible"]
+        if len(filled) > 1 and len(tables := [sheet for sheet in filled if sheet.width > 1]) == 1:
+            log.info("%s: reading the sheet %r, as the others hold only notes", name, tables[0].name)
+            filled = tables
         if len(filled) > 1:
             listed = ", ".join(repr(sheet.name) for sheet in filled)
             raise InputError(f"{name} has several sheets ({listed}). Save the one to read in a file of its own.")
-        return pl.DataFrame(filled[0]) if filled else pl.DataFrame()
+        if not filled:
+            return pl.DataFrame()
+        return pl.DataFrame([_showing_rounding(book, filled[0].name, cells) for cells in pl.DataFrame(filled[0])])
+
+
+def _showing_rounding(book: Any, sheet: str, cells: pl.Series) -> pl.Series:
+    """A spreadsheet keeps 15 digits of a number. Longer ones get an exponent, so that none passes for an id."""
+    long = cells.str.contains(r"^\d{16,}$").arg_true()
+    if long.is_empty():
+        return cells
+    typed_row = book.load_sheet(sheet, header_row=None, skip_rows=long[0], n_rows=1)
+    if not pl.DataFrame(typed_row)[cells.name].dtype.is_numeric():
+        return cells
+    return cells.scatter(long, [f"{float(cell):.15E}" for cell in cells.gather(long)])
 
 
 def read_json(name: str, text: bytes) -> pl.DataFrame:

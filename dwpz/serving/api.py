@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 import numpy as np
 import polars as pl
 
+from dwpz.data import limits
 from dwpz.data.export import write_table
 from dwpz.data.filters import Filters, Rules
 from dwpz.data.ids import text_array
-from dwpz.data.limits import refuse_above
 from dwpz.errors import InputError
 from dwpz.serving.explain import reasons_for
 from dwpz.serving.lists import list_table
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
     from dwpz.data.tables import Source
 
 log = logging.getLogger(__name__)
-
-MOST_ROWS = 30_000_000  # an answer is built in one process's memory
 
 Id = str | int
 Output = str | os.PathLike[str] | None
@@ -85,7 +83,7 @@ class Recommender:
         audience = self._audience(user, history, scale)
         items = len(self._run.ids.items) if rules.allowed is None else int(rules.allowed.sum())
         remedy = "Lower --top, name the users, or have a job's workers write a partitioned export."
-        refuse_above(MOST_ROWS, len(audience.ids) * min(top, items), "rows", "The answer", remedy)
+        limits.refuse_above(limits.ANSWER_ROWS, len(audience.ids) * min(top, items), "rows", "The answer", remedy)
         table = list_table(self._run, audience, top, rules)
         return self._deliver(table, "item" if titles else None, output)
 

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -15,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dwpz.data.build import build_snapshot
+from dwpz.errors import InputError
 from tests.data.helpers import built, plain, ratings_of, written
 
 HEADER = ["user", "item", "rating", "timestamp"]
@@ -54,6 +56,15 @@ def sheet(*grids):
             page = book.add_worksheet()
             for place, row in enumerate(grid):
                 page.write_row(place, 0, row)
+    return file.getvalue()
+
+
+def zipped(*contents):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("__MACOSX/._0.csv", "left by macOS")
+        for place, content in enumerate(contents):
+            archive.writestr(f"data/{place}.csv", content)
     return file.getvalue()
 
 
@@ -99,7 +110,15 @@ FORMS = {
     "index": text([[place, *row] for place, row in enumerate(ROWS)], ["", *HEADER]),
     "joined files": text(ROWS[:2]) + text(ROWS[2:]),
     "gzip": gzip.compress(text().encode()),
-    "bzip2": bz2.compress(text().encode()),
+    "bzip2": bz2.compress(text().encode(), 1),
+    "zip": zipped(text()),
+    "separated by spaces": text(separator=" "),
+    "row of totals": text([*ROWS, ["Total", "", 16, ""]]),
+    "xlsx with totals and notes": sheet([["Read me"]], [HEADER, *ROWS, [None, "Sum", 16]]),
+    "date and clock apart": text(
+        [[*row[:3], *row[3].split("T")] for row in timed(lambda time: time.strftime("%Y-%m-%dT%H:%M:%S"))],
+        [*HEADER[:3], "Date", "Time"],
+    ),
     "Parquet": parquet(frame()),
     "Parquet with dates": parquet(frame(timed(lambda time: time))),
     "xlsx": sheet([HEADER, *ROWS], []),
@@ -138,6 +157,22 @@ def test_numeric_ids_read_the_same_from_every_form(tmp_path):
     rows = [[123456789012, 12.0, 4, 1_700_000_000], [2, 13.0, 2.5, 1_700_000_001]]
     for content in sheet([HEADER, *rows]), json_lines(rows), parquet(pl.DataFrame(pd.DataFrame(rows, columns=HEADER))):
         assert ratings_of(built(tmp_path, content)) == {("123456789012", "12"): 4, ("2", "13"): 2.5}
+
+
+def test_long_ids_in_a_spreadsheet_must_be_text(tmp_path):
+    long = 1_234_567_890_123_456_768  # exact as a float, so only the cell's type tells
+    assert ratings_of(built(tmp_path, sheet([[], HEADER[:3], ["a", str(long), 4]]))) == {("a", str(long)): 4}
+    with pytest.raises(InputError, match=r"row 4: .* rounded"):
+        built(tmp_path, sheet([[], HEADER[:3], ["a", "x", 4], ["a", long, 4]]))
+
+
+def test_aligned_columns_and_guarded_zeros(tmp_path):
+    for content in " 1   007  4\n12     8  3.5\n", 'user,item,rating\n1,"=""007""",4\n12,"=""8""",3.5\n':
+        assert ratings_of(built(tmp_path, content)) == {("1", "007"): 4, ("12", "8"): 3.5}
+
+
+def test_a_user_called_total_is_kept(tmp_path):
+    assert ratings_of(built(tmp_path, "a,x,4\nb,x,3\nTotal,x,5\n"))["Total", "x"] == 5
 
 
 def test_parts_in_a_folder_or_glob_are_one_table(clean, tmp_path):

@@ -94,6 +94,8 @@ def test_tags_with_many_rows_an_item_join_the_movies(tmp_path):
         ("ratio", ["1.5", "#DIV/0!", "inf"], "number", [1.5, "nan", "nan"]),
         ("adult", ["True", "False", None], "number", [1, 0, "nan"]),
         ("thyroid", ["3", "3", "7"], "number", [3, 3, 7]),
+        ("year", ["1999", "0", "2001"], "number", [1999, "nan", 2001]),
+        ("author", ["Lee, Al", "Lee, Di", "Poe, Al"], "category", ["Lee, Al", "Lee, Di", "Poe, Al"]),
         ("country", ["NA", "FR", "FR"], "category", ["NA", "FR", "FR"]),
         ("moods", ["a, b", "b, c", "c, a"], "list", ["a|b", "b|c", "a|c"]),
         ("genres", ["[{'id': 1, 'name': 'War'}, {'id': 2, 'name': 'Epic'}]", "[]", None], "list", ["Epic|War", "", ""]),
@@ -118,8 +120,8 @@ def test_numbered_columns_are_one_embedding(tmp_path):
 
 
 def test_ids_and_links_are_not_features(tmp_path):
-    items = ",movieId,imdbId,tmdbid,poster,Image-URL-S\n" + "".join(
-        f"{n},{n + 1},01{n},8{n},https://x.org/{n},x{n}\n" for n in range(3)
+    items = ",movieId,imdbId,tmdbid,poster,Image-URL-S,EAN\n" + "".join(
+        f"{n},{n + 1},01{n},8{n},https://x.org/{n},x{n},40{n}\n" for n in range(3)
     )
     assert built(tmp_path, RATINGS, items).columns == ()
 
@@ -145,6 +147,20 @@ def test_options_override_kinds(tmp_path):
 )
 def test_quotes_inside_titles_swallow_no_row(items, tmp_path):
     assert built(tmp_path, RATINGS, items).ids.titles.tolist() == ['"Great" Cats', '"Open', "Up"]
+
+
+@pytest.mark.parametrize(
+    ("title", "cell"), [('A "B"', b'A \\"B\\"'), ("\u201cé\u201d €", b"\x93\xe9\x94 \x80"), ("é\x81", b"\xe9\x81")]
+)
+def test_the_quotes_and_bytes_of_book_crossing(title, cell, tmp_path):
+    items = b'"ISBN";"Book-Title"\n"1";"%s"\n"2";"Up"\n"3";"Big"\n' % cell
+    assert built(tmp_path, RATINGS, items).ids.titles.tolist() == [title, "Up", "Big"]
+
+
+@pytest.mark.parametrize("header", ["", "id,year,movie\n", "wine_id,year,wine_name\n", "tconst,year,primaryTitle\n"])
+def test_where_the_title_may_be(header, tmp_path):
+    snapshot = built(tmp_path, RATINGS, header + "1,1995,Heat\n2,2009,Up\n3,1988,Big\n")
+    assert snapshot.ids.titles.tolist() == ["Heat", "Up", "Big"]
 
 
 def test_words_in_a_row_are_not_taken_for_a_header(tmp_path):

@@ -53,6 +53,7 @@ def test_pairs_keep_their_order_and_spelling(content, tmp_path):
         "item\r\nabc\r\n\r\n007\r\nx|1\r\nabc",
         "# Denied\n# by us\nitem\nabc\n007\nx|1",
         "item;why\nabc;\n007;old\nx|1;\n",
+        ",item\n0,abc\n1,007\n2,x|1\n",
         "title,movieId\nA,abc\nB,007\nC,x|1\n",
     ],
 )
@@ -81,6 +82,19 @@ def test_a_film_sites_export_is_matched_by_title_and_year(history):
 def test_a_sites_own_ids_are_not_taken_for_the_stores_and_its_zero_is_no_rating(history):
     ratings, _ = history("Book Id,Title,My Rating,Average Rating\n3,The Matrix (Matrix #1),4,3.9\n0,Seven,0,4.1\n")
     assert ratings == {0: 4}
+
+
+def test_a_book_is_found_by_either_year_or_any_of_its_ids(history):
+    years = "Title,My Rating,Year Published,Original Publication Year\nMatrix,4,2015,1999\nHamlet,3,1996,1603\n"
+    assert history(years)[0] == {0: 4, 3: 3}
+    assert history('Book Id,ISBN,My Rating\n901,"=""2""",4\n902,"=""""",3\n903,"=""3""",1\n')[0] == {2: 4, 3: 1}
+
+
+def test_a_subtitle_may_be_missing_only_in_the_same_year(history):
+    ratings, found = history(
+        "title,year,rating\nSeven: A Tale,1995,4\nThe Matrix: Reloaded,2000,1\nLord of the Rings: Extras,2002,1\n"
+    )
+    assert (ratings, len(found.unmatched)) == ({4: 4}, 2)
 
 
 @pytest.mark.parametrize(

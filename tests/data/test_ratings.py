@@ -10,7 +10,7 @@ from dwpz.data import limits
 from dwpz.data.build import build_snapshot
 from dwpz.errors import InputError
 from tests.data.helpers import built, ratings_of, written
-from tests.data.test_forms import sheet
+from tests.data.test_forms import sheet, zipped
 
 HEAD = "user,item,rating\n"
 TIMED = "user,item,rating,date\n"
@@ -27,7 +27,8 @@ REFUSED = {
     "open quote": (HEAD + 'a,1,4\nb,"2,3\nc,1,2\n', r"row 3: cannot read 'b,\"2,3'"),
     "cut gzip": (gzip.compress(LONG.encode())[:-200], r"cut short or damaged near row 2,9\d\d"),
     "cut Parquet": (b"PAR1" + bytes(100), "cannot be read as Parquet"),
-    "cut xlsx": (sheet([["user"]])[:500], "cannot be read as a spreadsheet"),
+    "cut xlsx": (sheet([["user"]])[:500], "cut short"),
+    "zip of several": (zipped(HEAD, HEAD), "holds 2 files: 'data/0.csv', 'data/1.csv'"),
     "two sheets": (sheet([["user"]], [["item"]]), "several sheets"),
     "cut JSON": ('{"user": 1, "item": 2, "rating": 3}\n{"user": 1, "it', r"row 2: .* is not a JSON object"),
     "binary": (bytes(range(256)), "UTF-8"),
@@ -39,6 +40,8 @@ REFUSED = {
     "-1": (HEAD + "a,1,-1\na,2,1\na,3,10\n", r"row 2: '-1' .* --unrated -1"),
     "99": (HEAD + "a,1,-9.5\na,2,99\na,3,8.25\n", r"row 3: '99' .* --unrated 99"),
     "0 of 10": (HEAD + "a,1,0\na,2,1\na,3,10\n", "--unrated 0"),
+    "many 0 of 5": (HEAD + "".join(f"a,{n},{max(0, n % 10 - 4)}\n" for n in range(50)), "--unrated 0"),
+    "an item's average": ("user,item,average_rating\na,1,3.3\n", "is column 'average_rating' a rating"),
     "wide": ("user,10,20,30\na,1,,3\nb,,2,5\n", "wide user-by-item matrix"),
     "wide by title": (",Heat,Up,Alien,Big\nann,1,,3,2\nbob,,2,5,\n", "wide user-by-item matrix"),
     "wide, no header": ("1,5,99,2,4,4\n2,99,1,2,3,1\n", "wide user-by-item matrix"),
@@ -84,6 +87,7 @@ def test_an_error_names_the_part_that_holds_it(tmp_path):
         ("0 1 1", {}, [0, 1, 1]),
         ("-1 0 1", {}, [-1, 0, 1]),
         ("-10 -1 0 10", {}, [-10, -1, 0, 10]),
+        ("0 1 2 3 4 5 " * 9, {}, [0, 1, 2, 3, 4, 5] * 9),
         ("0 70 99", {}, [0, 70, 99]),
         ("0 1 10", {"unrated": ["none"]}, [0, 1, 10]),
         ("0 1 10 -1", {"unrated": [0, "-1"]}, [1, 10]),
@@ -92,7 +96,7 @@ def test_an_error_names_the_part_that_holds_it(tmp_path):
 )
 def test_scales(cells, options, expected, tmp_path):
     snapshot = built(
-        tmp_path, HEAD + "".join(f"a,{item},{cell}\n" for item, cell in enumerate(cells.split())), **options
+        tmp_path, HEAD + "".join(f"a,{item:02},{cell}\n" for item, cell in enumerate(cells.split())), **options
     )
     assert (snapshot.data.feedback, snapshot.data.ratings.values.tolist()) == ("ratings", expected)
 
@@ -135,6 +139,11 @@ def test_without_a_rating_column_repeats_are_counted_as_clicks(content, tmp_path
     assert (snapshot.data.feedback, ratings_of(snapshot)) == ("clicks", {("a", "x"): 2, ("b", "y"): 1})
 
 
+@pytest.mark.parametrize("header", ["review_id,user_id,title,rating", "order_id,user_id,wine_id,rating"])
+def test_the_id_of_a_row_is_not_the_item(header, tmp_path):
+    assert ratings_of(built(tmp_path, f"{header}\n1,a,x,4\n")) == {("a", "x"): 4}
+
+
 def test_options_name_or_number_the_columns(tmp_path):
     named = built(tmp_path, "Film,Wer,Note\nx,a,4\n", user_column="wer", item_column="Film", rating_column="note")
     numbered = built(tmp_path, "x,a,4\n", user_column="2", item_column="1")
@@ -151,7 +160,7 @@ def test_one_huge_user_and_one_item_that_everybody_rated():
     assert (len(rows), rows.lengths.max(), (rows.columns == 0).sum()) == (100_001, 100_000, 100_001)
 
 
-@pytest.mark.parametrize("limit", ["USERS", "ITEMS", "RATINGS_PER_USER", "FILE_BYTES", "FEATURES"])
+@pytest.mark.parametrize("limit", ["USERS", "ITEMS", "RATINGS", "RATINGS_PER_USER", "FILE_BYTES", "FEATURES"])
 def test_what_exceeds_a_limit_is_refused(limit, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match="the limit is 1"):

@@ -59,6 +59,13 @@ def test_weights_are_the_stored_ones_from_either_side(loaded, run):
     assert loaded.weights(source=source, top=3)["weight"].to_list() == heaviest.to_list()
 
 
+def test_too_many_weights_are_refused_until_top_brings_them_down(loaded, run, monkeypatch):
+    monkeypatch.setattr("dwpz.data.limits.ANSWER_ROWS", len(run.ids.users))
+    with pytest.raises(dwpz.DwpzError, match="--top"):
+        loaded.weights()
+    assert loaded.weights(top=1)["user"].is_unique().all()
+
+
 def total(reasons):
     named = [entry.part for entry in (*reasons.own, *reasons.others)]
     return math.fsum([reasons.prior, *named, reasons.own_rest, reasons.others_rest])

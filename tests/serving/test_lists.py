@@ -60,6 +60,16 @@ def test_filters_come_from_files_and_attributes(loaded, planted_data, unseen, re
     assert_best_of(table, unseen.filter(pl.col("item").is_in(wanted[2:])), 10, recall)
 
 
+def test_a_deny_list_that_would_be_misread_is_refused(loaded, run, tmp_path):
+    items = run.ids.items[:5].tolist()
+    for ending, message in (".0", "written differently"), (",out of stock", "several cells on a line"):
+        (tmp_path / "deny.txt").write_text("".join(f"{item}{ending}\n" for item in items))
+        with pytest.raises(dwpz.DwpzError, match=message):
+            loaded.recommend(deny=tmp_path / "deny.txt")
+    with pytest.raises(dwpz.DwpzError, match="user ids are written differently"):
+        loaded.recommend(exclude=pl.DataFrame({"user": [f"0{user}" for user in run.ids.users[:5]], "item": items}))
+
+
 def test_a_run_fitted_with_repeats_can_leave_them_out(paper_store, copy_of, ratings):
     store = copy_of(paper_store)
     dwpz.fit(store, model="paper", repeats=True)
@@ -139,7 +149,7 @@ def test_bad_options_are_refused(paper_store, options, message):
 
 
 def test_an_answer_too_large_for_memory_is_refused(paper_store, monkeypatch):
-    monkeypatch.setattr("dwpz.serving.api.MOST_ROWS", 1199)
+    monkeypatch.setattr("dwpz.data.limits.ANSWER_ROWS", 1199)
     with pytest.raises(dwpz.DwpzError, match="1,200 rows"):
         dwpz.recommend(paper_store)
     assert len(dwpz.recommend(paper_store, top=9)) == 1080
