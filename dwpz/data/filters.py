@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,6 +59,8 @@ class Filters:
 
     def resolve(self, ids: Ids, columns: Sequence[Column]) -> Rules:
         conditions = [self.where] if isinstance(self.where, str) else self.where
+        # A title may be given as results show it, with its year, or without.
+        columns = [replace(c, values=c.values + "|" + ids.titles) if c.name == "title" else c for c in columns]
         masks = [meeting(condition, columns) for condition in conditions]
         if self.allow is not None:
             masks.append(_listed(self.allow, ids, "allow list"))

@@ -6,7 +6,8 @@ import polars as pl
 from dwpz.data.snapshot import Snapshot
 from dwpz.data.titles import match_key, other_names, split_year
 
-_SHORTENED = 20  # a title less its subtitle is the last resort, and must meet an uncut title of the same year
+_HALVES = r"^([^:(]+): ", r"(?::| -) ([^:(-]+)$"  # of "Star Wars: Episode V - The Empire Strikes Back"
+_SHORTENED = 20  # half a title is the last resort, and must meet an uncut title of the same year
 _last_index: list[tuple[Snapshot, pl.DataFrame]] = []  # a loaded run is asked again and again
 
 
@@ -35,8 +36,8 @@ def _keyed(words: pl.Series, years: pl.Series) -> pl.DataFrame:
     bracketed = whole.filter(pl.col("words").str.contains("(", literal=True))
     parts = bracketed.with_columns(key=other_names(bracketed["words"])).explode("key")
     parts = parts.with_columns(alias=pl.when(pl.col("place").is_first_distinct()).then(1).otherwise(2))
-    short = whole.with_columns(key=pl.col("words").str.extract(r"^([^:(]+): "), alias=_SHORTENED)
-    keyed = pl.concat([whole.with_columns(alias=0), parts, short])
+    halves = [whole.with_columns(key=pl.col("words").str.extract(half), alias=_SHORTENED) for half in _HALVES]
+    keyed = pl.concat([whole.with_columns(alias=0), parts, *halves])
     return keyed.with_columns(key=match_key(keyed["key"])).filter(pl.col("key") != "")
 
 

@@ -93,8 +93,9 @@ def test_a_book_is_found_by_either_year_or_any_of_its_ids(history):
 def test_a_subtitle_may_be_missing_only_in_the_same_year(history):
     ratings, found = history(
         "title,year,rating\nSeven: A Tale,1995,4\nThe Matrix: Reloaded,2000,1\nLord of the Rings: Extras,2002,1\n"
+        "Furious,2009,1\nII: Hamlet,1948,2\n"
     )
-    assert (ratings, len(found.unmatched)) == ({4: 4}, 2)
+    assert (ratings, len(found.unmatched)) == ({4: 4, 2: 2}, 3)
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,13 @@ def test_filters_come_from_files_and_attributes(loaded, planted_data, unseen, re
     assert_best_of(table, unseen.filter(pl.col("item").is_in(wanted[2:])), 10, recall)
 
 
+def test_a_title_is_found_with_or_without_its_year(loaded, run):
+    title = run.ids.titles[3]
+    for written in title, title.rpartition(" (")[0]:
+        found = loaded.recommend(run.ids.users[0], where=f"title={written}", repeats=True)
+        assert run.ids.items[3] in found["item"]
+
+
 def test_a_deny_list_that_would_be_misread_is_refused(loaded, run, tmp_path):
     items = run.ids.items[:5].tolist()
     for ending, message in (".0", "written differently"), (",out of stock", "several cells on a line"):
