@@ -100,6 +100,18 @@ def test_a_forgotten_sets_rows_leave_the_store(store, model, copy_of):
     assert snapshot.columns[1].values.tolist() == TABLE["age"][:260].to_list()
 
 
+def test_a_loaded_run_goes_on_answering_after_gc(store, model, copy_of):
+    store = copy_of(store)
+    loaded, old = dwpz.load(store), Run.published(Store.open(store))
+    expected = dwpz.predict(store, TABLE), dwpz.explain(store, "new", "v030")
+    dwpz.ingest(TABLE.head(300), store=store, **ROLES)
+    dwpz.fit(store, model=model, force=True)
+    dwpz.gc(store, keep=1)
+    assert not old.store.has(old.path("basis"))
+    assert_frame_equal(loaded.predict(TABLE), expected[0])
+    assert_frame_equal(loaded.explain("new", "v030"), expected[1])
+
+
 def test_the_job_file_runs(tmp_path):
     jobs = shutil.copytree(Path(__file__).parents[2] / "jobs", tmp_path / "jobs")
     (tmp_path / "demo").mkdir()

@@ -38,6 +38,7 @@ KERNEL = Kernel(np.log([0.7, 1.3]), -np.arange(9.0).reshape(3, 3) / 5, np.log([0
 
 def literal(evidence, point, start, weights):
     kernels = weights * np.exp(-0.5 * (((evidence.points - point) / np.exp(KERNEL.log_bandwidths)) ** 2).sum(axis=1))
+    kernels *= evidence.data.shares
     mass, gain, trust = np.exp(KERNEL.log_blend)
     observed, expected = kernels @ np.eye(CLASSES)[evidence.data.labels], kernels @ np.exp(evidence.starts)
     odds = np.exp(start) ** trust * ((observed + mass) / (expected + mass)) ** gain
@@ -80,17 +81,19 @@ def logistic(x, y, sets):
     return Logistic(x, y, np.ones(len(y)), sets, np.zeros(len(y)), np.full(x.shape[1], 0.5), 0.5).solve().solve()
 
 
-def test_the_start_matches_scikit_learn_and_refitting_without_a_row():
+@pytest.mark.parametrize("size", [1, 4])
+def test_the_start_matches_scikit_learn_and_refitting_without_a_unit(size):
     planted = planted_sets([SAME, SAME], rows=60)
     x, y, sets = planted.x, planted.y == 1, planted.sets
     fit, design = logistic(x, y, sets), np.c_[x, np.eye(3)[sets]]
     reference = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-10)
     np.testing.assert_allclose(np.r_[fit.slopes, fit.intercepts], reference.fit(design, y).coef_[0], atol=1e-3)
+    units = np.arange(len(y)) // size
     refitted = [
-        reference.fit(np.delete(design, row, 0), np.delete(y, row)).decision_function(design[[row]])[0]
-        for row in range(30)
+        reference.fit(design[units != unit], y[units != unit]).decision_function(design[[row]])[0]
+        for row, unit in enumerate(units[:30])
     ]
-    assert np.abs(fit.left_out()[:30] - refitted).max() < np.abs(fit.logits[:30] - refitted).max() / 20
+    assert np.abs(fit.left_out(units)[:30] - refitted).max() < np.abs(fit.logits[:30] - refitted).max() / 20
 
 
 def test_the_evidence_matches_a_monte_carlo_integral():

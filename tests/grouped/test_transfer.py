@@ -71,6 +71,34 @@ def test_a_patients_other_visits_are_left_out_too():
     assert careful.bandwidths_.min() > 2 * fooled.bandwidths_.max()
 
 
+def test_a_patients_visits_count_as_one_piece_of_evidence():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2060, 8)), random.integers(2, size=2060)
+    once = ParzenTransferClassifier().fit(x[:60], y[:60])
+    patients = np.repeat(np.arange(60), 8)
+    fooled, careful = (
+        ParzenTransferClassifier().fit(x[patients], y[patients], groups=groups) for groups in (None, patients)
+    )
+    losses = [log_loss(y[60:], model.predict_proba(x[60:])) for model in (once, careful, fooled)]
+    assert losses[1] == pytest.approx(losses[0], abs=0.03)
+    assert losses[2] > losses[0] + 0.3
+
+
+def test_groups_whose_rows_are_unalike_cost_nothing():
+    planted = planted_sets([SAME] * 2)
+    wards = ParzenTransferClassifier(0).fit(planted.x, planted.y, sets=planted.sets, groups=np.arange(320) % 3)
+    assert auc(wards, planted) == pytest.approx(auc(transferred(planted), planted), abs=0.005)
+
+
+def test_among_many_like_sets_twenty_unlucky_rows_do_not_overturn_the_rule():
+    random, sets = np.random.default_rng(0), np.arange(3000) // 20
+    x = random.normal(size=(3000, 2))
+    y = 0.7 * x[:, 0] + random.logistic(size=3000) > 0
+    unluckiest = np.argmin(np.bincount(sets, x[:, 0] * (y - 0.5)))
+    low, high = ParzenTransferClassifier(unluckiest).fit(x, y, sets=sets).predict_proba([[-1, 0], [1, 0]])[:, 1]
+    assert high > low + 0.15
+
+
 def test_the_kernel_learns_what_the_start_cannot_and_which_features_matter():
     random = np.random.default_rng(0)
     x = random.uniform(0, 5, size=(3000, 4))

@@ -7,14 +7,15 @@ from scipy.special import log_expit, logsumexp
 
 from dwpz.model.grouped.common import Common
 from dwpz.model.grouped.correction import Evidence
+from dwpz.model.grouped.families import NEW_FAMILY
 from dwpz.model.grouped.labelled import Labelled
 from dwpz.model.grouped.priors import Belief, loner, member_of, mirror_of
 from dwpz.model.grouped.start import Rule, Start, learn_rule, log_probabilities
 from dwpz.model.grouped.tuning import Tuning, first_guess, learn_tuning
 from dwpz.model.inputs import Sharing
 
-_OPPOSED, _ALONE = 0.02, 0.02  # prior odds against following a family
 _LUCK = 10.0  # a family that predicts its labels by fewer nats than this may be noise, with nothing to lend
+_FEWEST_SETS = 10
 MOST_OWN_ROWS = 5_000
 _LEAST_LOG_WEIGHT = -20.0
 _NOBODY = np.arange(0)
@@ -38,6 +39,11 @@ class _Option:
     sources: np.ndarray  # the sets to borrow from
 
 
+def _log_odds_of_straying(data: Labelled) -> float:
+    """That the target opposes a family, or has a rule of its own. The more sets there are, the rarer a new rule is."""
+    return np.log(NEW_FAMILY / max(np.count_nonzero(data.sizes), _FEWEST_SETS))
+
+
 def _family_options(data: Labelled, common: Common, target: int, informed: bool) -> list[_Option]:
     """Following each family that has other members, or opposing it."""
     others = (np.arange(data.set_count) != target) & (common.families >= 0)
@@ -51,7 +57,8 @@ def _family_options(data: Labelled, common: Common, target: int, informed: bool)
         news = data.sizes[sources].sum() / data.sizes[members].sum()
         options.append(_Option(member_of(rule, common.design, news), tuning, log_prior, sources))
         if informed and data.classes == 2:
-            options.append(_Option(mirror_of(rule, common.design), tuning, log_prior + np.log(_OPPOSED), _NOBODY))
+            log_prior += _log_odds_of_straying(data)
+            options.append(_Option(mirror_of(rule, common.design), tuning, log_prior, _NOBODY))
     return options
 
 
@@ -75,13 +82,14 @@ def outlook_of(data: Labelled, common: Common, target: int, sharing: Sharing) ->
         target = -1
     rows, weights = data.sample(data.rows_of(target), MOST_OWN_ROWS, "target")
     terms = common.design.expand(common.scaling.apply(data.table, data.positions[rows]))
-    examples = terms, data.labels[rows], weights, data.classes
+    examples = terms, data.labels[rows], weights * data.shares[rows], data.classes
     informed = len(rows) > 0
     options = [] if sharing == "own" else _family_options(data, common, target, informed)
     rules = [common.rules[common.families[option.sources[0]]] for option in options if len(option.sources)]
     if informed or not options:
         tuning = Tuning.of(first_guess(data.table.shape[1]))
-        options.append(_Option(loner(None, rules, common.design, data.classes), tuning, np.log(_ALONE), _NOBODY))
+        belief = loner(None, rules, common.design, data.classes)
+        options.append(_Option(belief, tuning, _log_odds_of_straying(data), _NOBODY))
 
     starts, evidence = map(list, zip(*(option.belief.adapt(*examples) for option in options), strict=True))
     scores = np.array([option.log_prior for option in options]) + np.array(evidence)

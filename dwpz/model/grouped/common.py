@@ -8,7 +8,7 @@ from dwpz.model.grouped.correction import Evidence
 from dwpz.model.grouped.families import find_families
 from dwpz.model.grouped.labelled import Labelled
 from dwpz.model.grouped.likeness import Profiles, learn_profiles, learn_sharpness
-from dwpz.model.grouped.scaling import Scaling, learn_scaling
+from dwpz.model.grouped.scaling import Scaled, Scaling, learn_scaling
 from dwpz.model.grouped.start import Rule, learn_rule, log_probabilities
 from dwpz.model.grouped.terms import Design, choose_design
 from dwpz.model.grouped.tuning import Tuning, learn_tuning
@@ -30,22 +30,31 @@ class Common:
 
 def _by_rates(data: Labelled, rows: np.ndarray) -> np.ndarray:
     """The left-out log probability of each label from class rates alone: each set's, shrunk as far as is best."""
-    labels, sets = data.labels[rows], data.sets[rows]
-    cells = sets * data.classes + labels
-    alike, overall = (
-        np.bincount(cells)[cells] - 1,
-        (np.bincount(labels)[labels] - 0.5) / (len(rows) - 1 + data.classes / 2),
-    )
-    chances = ((alike + mass * overall) / (data.sizes[sets] - 1 + mass) for mass in (1, 10, 100, 10_000))
-    return max(map(np.log, chances), key=np.sum)
+    labels, sets, units, shares = data.labels[rows], data.sets[rows], data.units[rows], data.shares[rows]
+
+    def total(cells: np.ndarray) -> np.ndarray:
+        return np.bincount(cells, shares)[cells]
+
+    hidden, hidden_alike = total(units), total(np.unique(units * data.classes + labels, return_inverse=True)[1])
+    overall = (total(labels) - hidden_alike + 0.5) / (shares.sum() - hidden + data.classes / 2)
+    alike, others = total(sets * data.classes + labels) - hidden_alike, total(sets) - hidden
+    chances = ((alike + mass * overall) / (others + mass) for mass in (1, 10, 100, 10_000))
+    return max(map(np.log, chances), key=shares.dot)
+
+
+def _survey(data: Labelled, scaling: Scaling, scaled: Scaled, sharing: Sharing) -> tuple[Design, np.ndarray, Profiles]:
+    """The terms, the families and the profiles. All three take the rows to be independent."""
+    if len(rows := data.independent()) < len(data):
+        data, scaled = data.only(rows), scaled.take(rows)
+    design = choose_design(data, scaling, scaled)
+    families = np.where(data.sizes > 0, 0, -1) if sharing == "pooled" else find_families(data, scaled, design)
+    return design, families, learn_profiles(data, scaled, design)
 
 
 def learn_common(data: Labelled, sharing: Sharing) -> Common:
     scaling = learn_scaling(data)
     scaled = scaling.apply(data.table, data.positions)
-    design = choose_design(data, scaling, scaled)
-    families = np.where(data.sizes > 0, 0, -1) if sharing == "pooled" else find_families(data, scaled, design)
-    profiles = learn_profiles(data, scaled, design)
+    design, families, profiles = _survey(data, scaling, scaled, sharing)
     starts = np.zeros((len(data), data.classes), np.float32)
     evidence = Evidence(data, scaled.normal, starts)
     rules, tunings, worth = [], [], np.zeros(data.set_count)
@@ -56,7 +65,7 @@ def learn_common(data: Labelled, sharing: Sharing) -> Common:
         rules.append(rule)
         tuning, improvement = learn_tuning(evidence, profiles, rows)
         tunings.append(tuning)
-        gains = starts[rows, data.labels[rows]] - _by_rates(data, rows)
+        gains = data.shares[rows] * (starts[rows, data.labels[rows]] - _by_rates(data, rows))
         worth += improvement + np.bincount(data.sets[rows], gains, data.set_count)
     sharpness = learn_sharpness(profiles, families)
     return Common(scaling, design, profiles, families, sharpness, tuple(rules), tuple(tunings), worth, starts)

@@ -16,7 +16,7 @@ from scipy.special import softmax
 from dwpz.model.engine.density import Field, classify_all
 from dwpz.model.engine.lbfgs import advance, steps_taken, workspace
 from dwpz.model.engine.tiles import blank, fill, tile_count
-from dwpz.model.grouped.labelled import Labelled
+from dwpz.model.grouped.labelled import Labelled, firsts_of
 from dwpz.model.grouped.sweep import Queries, Slopes, sweep
 
 _TOLERANCE = 3e-4  # the share of the loss that a step must gain
@@ -49,7 +49,8 @@ class Cloud:
         self._points, self._mass = blank(tiles, evidence.points.shape[1]), blank(tiles, 2 * data.classes)
         fill(self._points, evidence.points[rows])
         expected = np.exp(np.maximum(evidence.starts[rows], -20))  # clear of subnormal numbers
-        fill(self._mass, np.hstack([data.one_hot(rows), expected]) * weights[:, None].astype(np.float32))
+        worth = weights.astype(np.float32) * data.shares[rows]
+        fill(self._mass, np.hstack([data.one_hot(rows), expected]) * worth[:, None])
 
     def _field(self, kernel: Kernel) -> Field:
         barrier, tiles = blank(len(self._points), 1), len(self._points)
@@ -65,7 +66,8 @@ class Cloud:
         hidden = np.column_stack([np.searchsorted(self._units, data.units[rows], side) for side in ("left", "right")])
         points, starts = self._evidence.points[rows], self._evidence.starts[rows].astype(np.float64)
         sets, targets = np.unique(data.sets[rows], return_inverse=True)
-        return Queries(points, sets, targets, hidden, data.labels[rows], starts, weights / weights.min())
+        weights = weights / weights.min() * data.shares[rows]
+        return Queries(points, sets, targets, hidden, data.labels[rows], starts, weights)
 
     def loss(self, kernel: Kernel, queries: Queries) -> tuple[np.ndarray, Kernel]:
         """Each query's leave-one-out log loss, and the derivative of their weighted sum by each part of the kernel."""
@@ -94,7 +96,7 @@ class Cloud:
         field, (mass, gain, trust) = self._field(kernel), np.exp(kernel.log_blend)
         sums = self._sums(field, mass, point[None])[0]
         amounts = (field.kernels * self._mass).transpose(0, 2, 1).reshape(-1, len(sums))[: len(self._sources)]
-        by_set = np.add.reduceat(amounts, np.flatnonzero(np.diff(self._sources, prepend=-1)), dtype=np.float64)
+        by_set = np.add.reduceat(amounts, firsts_of(self._sources), dtype=np.float64)
         by_set *= max(sums.sum() - mass * len(sums), 0) / (by_set.sum() or 1)  # the engine scales its kernels
         observed, expected = np.hsplit(by_set, 2)
 

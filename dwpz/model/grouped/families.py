@@ -15,8 +15,8 @@ from dwpz.model.grouped.labelled import Labelled, runs_of
 from dwpz.model.grouped.scaling import Scaled
 from dwpz.model.grouped.terms import BEND, LINEAR, Design, contrasts
 
-# The prior weight of a new family in each sweep, where a set weighs 1. Mergers undo a generous start; nothing splits.
-_OPENINGS = (20.0, 2.0, 0.2)
+NEW_FAMILY = 0.2  # its prior weight, where a set weighs 1
+_OPENINGS = (20.0, 2.0, NEW_FAMILY)  # that weight in each sweep: mergers undo a generous start, but nothing splits
 _CLOSE = 0.5  # how much of the stronger of two rules the other must hold
 _DEVIATION = 0.02  # the share of a rule's variance that is the set's own
 _CAUTION = 2.5  # standard errors taken off each term's signal, or pure noise would be sorted into families
@@ -130,7 +130,7 @@ def _next_merger(sets: _Messages, chosen: np.ndarray) -> tuple[int, int] | None:
     families, (a, b) = sets.summed(names[:, None] == chosen), np.triu_indices(len(names), 1)
     apart = families.evidence() + gammaln(counts)
     together = families.joined(a, families, b).evidence() + gammaln(counts[a] + counts[b])
-    scores = together - apart[a] - apart[b] - np.log(_OPENINGS[-1])
+    scores = together - apart[a] - apart[b] - np.log(NEW_FAMILY)
     if scores.max() < 0:
         rules = np.linalg.solve(families.precisions + np.eye(families.precisions.shape[1]), families.pulls)
         overlaps = np.einsum("aic,bic->ab", rules, families.precisions.sum(axis=0) @ rules)

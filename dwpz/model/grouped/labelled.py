@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dwpz.model.draws import draw
+from dwpz.model.grouped.repeats import row_shares
 
 _CHUNK = 16_384
 
@@ -20,6 +21,7 @@ class Labelled:
     labels: np.ndarray  # (rows,) class numbers
     sets: np.ndarray  # (rows,) ascending
     units: np.ndarray  # (rows,) ascending: the rows of a unit are left out together
+    shares: np.ndarray  # (rows,) how much of an independent row each is worth
     classes: int
     set_count: int
     seed: int
@@ -40,8 +42,14 @@ class Labelled:
         return np.arange(self.starts[target], self.starts[target + 1]) if target >= 0 else np.arange(0)
 
     def only(self, rows: np.ndarray) -> "Labelled":
-        parts = {name: getattr(self, name)[rows] for name in ("positions", "labels", "sets", "units")}
+        parts = {name: getattr(self, name)[rows] for name in ("positions", "labels", "sets", "units", "shares")}
         return replace(self, **parts)
+
+    def independent(self) -> np.ndarray:
+        """Evenly spaced rows, as many as all are worth, for the tests that take no weights. No set is lost."""
+        kept = np.diff(np.ceil(np.cumsum(self.shares, dtype=np.float64)), prepend=0) > 0
+        kept[firsts_of(self.sets)] = True
+        return np.flatnonzero(kept)
 
     def one_hot(self, rows: np.ndarray) -> np.ndarray:
         return (self.labels[rows, None] == np.arange(self.classes)).astype(np.float32)
@@ -63,10 +71,15 @@ def chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
     return (rows[first : first + _CHUNK] for first in range(0, max(len(rows), 1), _CHUNK))
 
 
+def firsts_of(numbers: np.ndarray) -> np.ndarray:
+    """Where each set, or each unit, begins in this sorted array."""
+    return np.flatnonzero(np.diff(numbers, prepend=-1))
+
+
 def runs_of(sets: np.ndarray) -> list[slice]:
     """The stretch that each set takes up in this sorted array."""
-    edges = np.flatnonzero(np.diff(sets, prepend=-1, append=-1))
-    return list(map(slice, edges[:-1], edges[1:]))
+    firsts = firsts_of(sets)
+    return list(map(slice, firsts, [*firsts[1:], len(sets)]))
 
 
 def _fingerprints(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -95,5 +108,6 @@ def arrange(
         np.minimum.at(least, groups, prints)
         order = np.lexsort((prints, groups, least[groups], sets))
         units = np.cumsum(np.diff(groups[order], prepend=-1) != 0)
-    labels, sets = labels[order].astype(np.int64), sets[order].astype(np.int64)
-    return Labelled(table, positions[order], labels, sets, units, shape[1], shape[0], seed)
+    positions, labels, sets = positions[order], labels[order].astype(np.int64), sets[order].astype(np.int64)
+    shares = row_shares((column[positions] for column in table.T), labels, sets, units)
+    return Labelled(table, positions, labels, sets, units, shares, shape[1], shape[0], seed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from dwpz.model.grouped.labelled import Labelled, chunks
+from dwpz.model.grouped.labelled import Labelled, chunks, firsts_of
 from dwpz.model.grouped.scaling import Scaled
 from dwpz.model.grouped.terms import Design
 
@@ -53,7 +53,7 @@ def learn_profiles(data: Labelled, scaled: Scaled, design: Design) -> Profiles:
     for rows in chunks(np.arange(len(data))):
         ranks = scaled.ranks[rows].T[design.linear] * np.float32(3**0.5)
         moments = np.vstack([ranks, ranks**2, 2 * scaled.gaps[rows].T[design.gaps]], dtype=np.float64)
-        firsts = np.flatnonzero(np.diff(data.sets[rows], prepend=-1))
+        firsts = firsts_of(data.sets[rows])
         sums[data.sets[rows[firsts]]] += np.add.reduceat(moments, firsts, axis=1).T
         products += moments @ moments.T
     sizes = np.maximum(data.sizes, 1)

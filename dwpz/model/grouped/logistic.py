@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from dwpz.model.grouped.labelled import runs_of
+from dwpz.model.grouped.labelled import firsts_of, runs_of
 
 _LONGEST_MOVE = 1.5  # root mean square change of the logits in one step
 _SETTLED = 0.1
 _MOST_STEPS = 25
+_MOST_RECOIL = 20  # bounds how far leaving a unit out moves its logits, in multiples of the first-order move
 
 
 @dataclass
@@ -28,7 +29,7 @@ class Logistic:
     set_variance: float
 
     def __post_init__(self) -> None:
-        self._firsts = np.flatnonzero(np.diff(self.sets, prepend=-1))
+        self._firsts = firsts_of(self.sets)
         self.slopes, self.intercepts = np.zeros(self.terms.shape[1]), np.zeros(len(self._firsts))
         self.logits = self.offsets.astype(np.float64)
 
@@ -87,14 +88,25 @@ class Logistic:
         narrowing = np.linalg.slogdet(self._covariance / self.variances)[1]
         return float((narrowing - np.log(self._set_precision * self.set_variance).sum()) / 2 - self._cost(0, 0, 0))
 
-    def left_out(self) -> np.ndarray:
-        """Each row's logit had the row been left out, to first order."""
-        kind = self.terms.dtype
+    def left_out(self, units: np.ndarray) -> np.ndarray:
+        """Each row's logit had its unit been left out, by one Newton step. `units` ascend, each within a set."""
+        kind, firsts = self.terms.dtype, firsts_of(units)
         centred = self.terms.T - self._set_means.T.astype(kind)[:, self.sets]
-        doubt = (
-            np.einsum("ij,ij->j", self._covariance.astype(kind) @ centred, centred) + 1 / self._set_precision[self.sets]
-        )
-        return self.logits - doubt * self._misses / np.maximum(1 - doubt * self._curvature, 0.05)
+        reach, set_doubt = self._covariance.astype(kind) @ centred, 1 / self._set_precision[self.sets]
+        if len(firsts) == len(units):
+            doubt = np.einsum("ij,ij->j", reach, centred) + set_doubt
+            return self.logits - doubt * self._misses / np.maximum(1 - doubt * self._curvature, 1 / _MOST_RECOIL)
+
+        # The same, as a geometric series, so that the cost is linear in a unit's size.
+        sizes, moves = np.diff(firsts, append=len(units)), np.zeros(len(units))
+        for _ in range(_MOST_RECOIL):
+            misses = (self._misses + self._curvature * moves).astype(kind)
+            pulls = np.repeat(np.add.reduceat(centred * misses, firsts, axis=1), sizes, axis=1)
+            set_pulls = np.repeat(np.add.reduceat(misses, firsts), sizes)
+            before, moves = moves, np.einsum("ij,ij->j", reach, pulls) + set_doubt * set_pulls
+            if np.abs(moves - before).max() < 1e-3:
+                break
+        return self.logits - moves
 
     def disagreement(self, columns: np.ndarray) -> tuple[float, float]:
         """Sums whose ratio estimates the variance between sets of the slopes of these columns."""
@@ -105,3 +117,10 @@ class Logistic:
             excess += pull @ pull - self._misses[rows] ** 2 @ (terms**2).sum(axis=1)
             scale += (information**2).sum()
         return excess, scale
+
+    def strength_variance(self, guess: float) -> float:
+        """Between sets, of a factor on all the slopes. The guess has a standard error of about its own size."""
+        scores = self.terms @ self.slopes.astype(self.terms.dtype) - (self._set_means @ self.slopes)[self.sets]
+        information, pulls = self._by_set(self._curvature * scores**2), self._by_set(self._misses * scores)
+        votes = (guess / (1 + guess * information)) ** 2 / 2
+        return max(float((votes @ (pulls**2 - information) + guess) / (votes @ information**2 + 1)), 0.0)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dwpz.model.contract import Context, Step
+from dwpz.model.draws import draw
 from dwpz.model.grouped.categories import common_categories, indicators
 from dwpz.model.grouped.classifier import Classifier, Parts, TargetFit
 from dwpz.model.grouped.common import Common, learn_common
@@ -71,6 +72,10 @@ class Grouped:
         return 20.0 + np.minimum(ratings, 256)
 
     @property
+    def columns(self) -> list[str]:
+        return [*self._content.number_names, *(terms.name for terms in self._content.terms)]
+
+    @property
     def feature_names(self) -> tuple[str, ...]:
         """A column's categories are numbered from the commonest."""
         counted = zip(self._content.terms, self._categories, strict=True)
@@ -117,6 +122,17 @@ class Grouped:
     def probabilities(self, person: People, fits: Fits, rows: np.ndarray | Content) -> np.ndarray:
         """(rows, classes) for one set, of stored rows given by position or of new ones."""
         return self._classifier.probabilities(*self._question(person, fits, rows))
+
+    def influence(self, person: People, fits: Fits, count: int) -> np.ndarray:
+        """(columns,) how far one set's probabilities move when a column is shuffled among `count` of all the rows."""
+        data = self._data
+        rows = data.positions[np.argsort(draw(data.seed, "influence", np.arange(len(data))))[:count]]
+        target, fit, values = self._question(person, fits, rows)
+        widths = [1] * len(self._content.number_names) + [max(len(kept), 1) for kept in self._categories]
+        shuffled = np.repeat(np.arange(len(widths)), widths) == np.arange(-1, len(widths))[:, None, None]
+        variants = np.where(shuffled, np.roll(values, 1, axis=0), values).reshape(-1, values.shape[1])
+        before, *after = np.split(self._classifier.probabilities(target, fit, variants), len(shuffled))
+        return np.abs(np.array(after) - before).mean(axis=(1, 2))
 
     def parts(self, person: People, fits: Fits, row: int) -> Parts:
         """One stored row's probabilities, by where they came from."""

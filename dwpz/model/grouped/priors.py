@@ -8,8 +8,6 @@ from dwpz.model.grouped.logistic import Logistic
 from dwpz.model.grouped.start import GUESSES, LEVEL, SET_GUESS, Rule, Start, modelled
 from dwpz.model.grouped.terms import LINEAR, Design
 
-_STRENGTH = 0.04  # variance of the factor by which a member follows its family's rule
-
 
 @dataclass(frozen=True)
 class Belief:
@@ -38,7 +36,7 @@ class Belief:
 def member_of(rule: Rule, design: Design, news: float) -> Belief:
     """The target follows this rule. `news` is the share of the rule's rows that were not the target's own."""
     variances = news * rule.slope_variance[:, None] * (design.kinds == LINEAR)
-    directions = np.sqrt(news * _STRENGTH) * rule.slopes[:, :, None]
+    directions = (np.sqrt(news * rule.strength_variance)[:, None] * rule.slopes)[:, :, None]
     return Belief(Start(rule.slopes, rule.level), variances, directions, rule.set_variance)
 
 

@@ -15,7 +15,7 @@ from dwpz.model.grouped.terms import LINEAR, Design
 
 # Prior variances, until the data says otherwise: of each kind of term, of the level, and between sets.
 GUESSES = np.array([0.3, 0.05, 0.02, 0.02])
-LEVEL, SET_GUESS, _SLOPE_GUESS = 9.0, 1.0, 0.03
+LEVEL, SET_GUESS, _SLOPE_GUESS, _STRENGTH_GUESS = 9.0, 1.0, 0.03, 0.04
 _ROUNDS = 3
 _SAMPLE = 40_000
 
@@ -27,6 +27,7 @@ class Rule:
     variances: np.ndarray  # (logits, terms) the slopes' prior
     set_variance: np.ndarray  # (logits,) of the members' intercepts
     slope_variance: np.ndarray  # (logits,) of the members' linear slopes
+    strength_variance: np.ndarray  # (logits,) of the factor by which a member follows the slopes
 
 
 @dataclass(frozen=True)
@@ -59,33 +60,35 @@ def _fit(terms: np.ndarray, kinds: np.ndarray, hits: np.ndarray, weights: np.nda
     return fit.solve()
 
 
-def _set_levels(logits: np.ndarray, hits: np.ndarray, sets: np.ndarray, variance: float) -> np.ndarray:
-    """Each set's intercept, from all of its rows."""
-    nothing = np.zeros((len(hits), 0))
-    return Logistic(nothing, hits, np.ones(len(hits)), sets, logits, np.zeros(0), variance).solve().intercepts
+def _levelled(data: Labelled, rows: np.ndarray, logits: np.ndarray, label: int, variance: float) -> np.ndarray:
+    """The logits, each with the intercept that its set's other units teach."""
+    nothing, sets = np.zeros((len(rows), 0)), np.unique(data.sets[rows], return_inverse=True)[1]
+    fit = Logistic(nothing, data.labels[rows] == label, data.shares[rows], sets, logits, np.zeros(0), variance)
+    return fit.solve().left_out(data.units[rows])
 
 
 def learn_rule(data: Labelled, scaled: Scaled, design: Design, rows: np.ndarray) -> tuple[Rule, np.ndarray]:
-    """A family's rule, and the (rows, logits) that it gives its own rows, each as if it had been left out."""
+    """A family's rule, and the (rows, logits) that it gives its own rows, each with its unit left out."""
     sample, weights = data.sample(rows, _SAMPLE, "rule")
     terms = np.vstack([design.expand(scaled.take(sample)).T, np.ones(len(sample), np.float32)]).T
     sets = np.unique(data.sets[sample], return_inverse=True)[1]
     linear = np.flatnonzero(design.kinds == LINEAR)
+    weights = weights / weights.min() * data.shares[sample]
     parts, left_out = [], []
     for label in modelled(data.classes):
-        fit = _fit(terms, design.kinds, data.labels[sample] == label, weights / weights.min(), sets)
+        fit = _fit(terms, design.kinds, data.labels[sample] == label, weights, sets)
         excess, scale = fit.disagreement(linear)
         between = (max(excess, 0) / (scale + 1e-9) * sets[-1] + _SLOPE_GUESS) / (sets[-1] + 1)
-        parts.append((fit.slopes[:-1], fit.slopes[-1] + fit.offsets[0], fit.variances[:-1], fit.set_variance, between))
-        left_out.append(fit.left_out())
+        spreads = fit.set_variance, between, fit.strength_variance(_STRENGTH_GUESS)
+        parts.append((fit.slopes[:-1], fit.slopes[-1] + fit.offsets[0], fit.variances[:-1], *spreads))
+        left_out.append(fit.left_out(data.units[sample]))
     rule = Rule(*map(np.array, zip(*parts, strict=True)))
     if len(sample) == len(rows):
         return rule, np.column_stack(left_out)
 
-    # The rule has seen only a sample of many rows, so no one row sways it.
-    start, sets = Start(rule.slopes, rule.level), np.unique(data.sets[rows], return_inverse=True)[1]
+    # The rule has seen only a sample of many rows, so no one unit sways its slopes.
+    start = Start(rule.slopes, rule.level)
     logits = np.concatenate([start.logits(design.expand(scaled.take(part))) for part in chunks(rows)])
     for column, label in enumerate(modelled(data.classes)):
-        hits = data.labels[rows] == label
-        logits[:, column] += _set_levels(logits[:, column], hits, sets, rule.set_variance[column])[sets]
+        logits[:, column] = _levelled(data, rows, logits[:, column], label, rule.set_variance[column])
     return rule, logits

@@ -67,14 +67,12 @@ def learn_tuning(evidence: Evidence, profiles: Profiles, rows: np.ndarray) -> tu
 
     means, spreads = first_guess(features), np.r_[np.full(features, _BANDWIDTH_SPREAD), _SPREADS]
     parameters, _ = minimise(loss, means, spreads, _STEPS)
-    gains = queries.weights * (
-        -queries.starts[np.arange(len(queries.labels)), queries.labels] - evaluate(parameters)[0]
-    )
+    start_losses = -queries.starts[np.arange(len(queries.labels)), queries.labels]
+    gains = queries.weights * (start_losses - evaluate(parameters)[0])
 
     # Where the start is already right, the correction is only noise: it counts as far as it has proved itself.
     proof = gains.sum() - (((parameters - means) / spreads) ** 2).sum() / 2 - _CHANCE
     mass, gain, trust = (tuning := Tuning.of(parameters)).log_blend
     blend = np.array([mass, gain + max(log_expit(proof), -10), trust * expit(proof)])
-    return replace(tuning, log_blend=blend), expit(proof) * np.bincount(
-        queries.sets[queries.targets], gains, data.set_count
-    )
+    by_set = np.bincount(queries.sets[queries.targets], gains, data.set_count)
+    return replace(tuning, log_blend=blend), expit(proof) * by_set
