@@ -108,9 +108,8 @@ def _masks(snapshot: Snapshot, protocol: str, settings: Settings) -> Iterator[tu
 def _grouped_masks(data: Dataset, protocol: str, settings: Settings) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     sets, seed = np.arange(len(data.ratings)), settings.seed
     targets = np.isin(sets, settings.targets or sets)
-    for tested in (
-        [splits.warm_sets(data, targets, seed)] if protocol == "warm" else splits.few_sets(data, targets, seed)
-    ):
+    turns = [splits.warm_sets(data, targets, seed)] if protocol == "warm" else splits.few_sets(data, targets, seed)
+    for tested in turns:
         hidden = splits.with_whole_groups(data, tested)
         if elsewhere := np.count_nonzero(hidden & ~tested):
             logger.info(

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
+from dwpz.model.grouped.model import Grouped
+from dwpz.model.records import take
 from dwpz.reporting.charts import Bar, bars, concentration
 from dwpz.reporting.sample import Sample
 from dwpz.reporting.titles import titles_of
@@ -14,6 +17,7 @@ from dwpz.scoring.comparison import bands
 from dwpz.store.runs import Run
 
 MOST_BARS = 12
+_PROBED_SETS, _PROBES, _LEAST_PROBES = 8, 8_000, 8  # rows predicted in all, and at least for each set and column
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,25 @@ def history_chart(run: Run, sample: Sample) -> list[Bar]:
     return bars(labels, [len(users) for users in by_band.values()], "{:,}")
 
 
-def features_chart(run: Run) -> list[Bar]:
-    """A narrow kernel makes a feature count, so each gets its share of the inverse bandwidths."""
+def features_chart(run: Run, sample: Sample) -> list[Bar]:
     if run.plan.feedback == "clicks":  # bandwidths are learned from likes and dislikes
         return []
-    sharpness = 1 / np.maximum(run.summary.bandwidths, 1e-9)
-    most = np.argsort(-sharpness, kind="stable")[:MOST_BARS]
-    return bars([run.summary.feature_names[each] for each in most], sharpness[most] / sharpness.sum(), "{:.0%}")
+    if run.plan.feedback == "classes":
+        names, amounts = _influence(run, sample)
+    else:  # a narrow kernel makes a feature count
+        names, amounts = list(run.summary.feature_names), 1 / np.maximum(run.summary.bandwidths, 1e-9)
+    most = np.argsort(-amounts, kind="stable")[:MOST_BARS]
+    return bars([names[each] for each in most], amounts[most] / (amounts.sum() or 1), "{:.0%}")
+
+
+def _influence(run: Run, sample: Sample) -> tuple[list[str], np.ndarray]:
+    """Of each column, on some of the sets. Bandwidths would miss all that the start has learned."""
+    model, fitted = cast(Grouped, run.model), np.flatnonzero(sample.targets)
+    chosen, amounts = fitted[:: len(fitted) // _PROBED_SETS + 1], np.zeros(len(model.columns))
+    for one in chosen[:, None]:
+        count = max(_PROBES // (len(chosen) * len(amounts)), _LEAST_PROBES)
+        amounts += model.influence(run.data.people(sample.users[one]), take(sample.fits, one), count)
+    return model.columns, amounts
 
 
 def catalogue(run: Run) -> Catalogue | None:

@@ -15,6 +15,7 @@ MOST_USERS = 20_000
 class Sample:
     users: np.ndarray  # ascending
     fits: Fits
+    targets: np.ndarray  # (users,) false for a set that `--target` left unfitted
     present: np.ndarray  # (all users,) false for the forgotten
 
 
@@ -24,4 +25,4 @@ def sample_of(run: Run) -> Sample:
     blocks = run.blocks[:: -(-len(present) // MOST_USERS)]
     users = np.concatenate([run.users_of(block) for block in blocks])
     users = users[present[users]]
-    return Sample(users, run.fits_of(users), present)
+    return Sample(users, run.fits_of(users), np.isin(users, run.plan.settings.targets or users), present)

@@ -37,7 +37,7 @@ def gains(run: Run, sample: Sample) -> list[Bar]:
     """In points of soft accuracy: by length of history, or for the sets of a grouped table that gain most."""
     if run.plan.feedback == "clicks":  # which have no right answer
         return []
-    fitted = (sample.fits.flags == 0) & _is_target(run, sample.users)
+    fitted = (sample.fits.flags == 0) & sample.targets
     users, points = sample.users[fitted], 100 * sample.fits.gain[fitted].astype(np.float64)
     if run.plan.feedback == "classes":
         most = np.argsort(-points, kind="stable")[:MOST_GAINERS]
@@ -68,8 +68,7 @@ def taste_map(run: Run, sample: Sample) -> list[Line]:
 
 def set_matrix(run: Run, sample: Sample) -> tuple[list[str], list[Line]]:
     """The names of the largest sets, and for each fitted one the weight that it gives to every other."""
-    sizes = run.data.ratings.lengths
-    fitted = _is_target(run, sample.users)
+    sizes, fitted = run.data.ratings.lengths, sample.targets
     shown = np.sort(np.lexsort((-sizes[sample.users], ~fitted))[:MOST_SETS])
     rows, sources = shown[fitted[shown]], sample.users[shown]
     weights = np.empty((len(rows), len(sources)))
@@ -86,8 +85,10 @@ def set_matrix(run: Run, sample: Sample) -> tuple[list[str], list[Line]]:
     return run.ids.users[sources].tolist(), lines
 
 
-def _is_target(run: Run, users: np.ndarray) -> np.ndarray:
-    return np.isin(users, run.plan.settings.targets or users)
+def colour_key(lines: list[Line]) -> list[Cell]:
+    """Five of a map's cells, from the least to the greatest."""
+    cells = sorted((cell for line in lines for cell in line.cells if cell), key=lambda cell: cell.value)
+    return [cells[quarter * (len(cells) - 1) // 4] for quarter in range(5)] if cells else []
 
 
 def _given_to_groups(fits: Fits, groups: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -11,11 +11,8 @@ _MARKS = {"ahead": "<", "behind": ">", "level": "="}
 
 def in_words(evaluation: Evaluation) -> str:
     about, noun = evaluation["about"], words.nouns(evaluation["about"]["feedback"])
-    systems, metrics, headline = (
-        systems_of(evaluation),
-        words.metric_names(evaluation),
-        words.headline_metric(evaluation),
-    )
+    systems, metrics = systems_of(evaluation), words.metric_names(evaluation)
+    headline = words.headline_metric(evaluation)
     header = [words.system_name(name, about["feedback"]) for name in systems]
     overall = [[name, *(_cell(figures, metric) for figures in systems.values())] for metric, name in metrics.items()]
     by_band = [

@@ -16,16 +16,19 @@ BAND_ENDS = (0, 4, 10, 30, 100, 300)
 
 def compare(tallies: Mapping[str, Tally], history: np.ndarray, items: int, seed: int) -> dict[str, Figures]:
     """`history` counts each user's training ratings, and `items` those that a list could hold."""
-    systems = side_by_side(tallies, np.arange(len(history)), seed)
+    covered = {system: _with_coverage(tally, items) for system, tally in tallies.items()}
+    systems = side_by_side(covered, np.arange(len(history)), seed)
     by_band = [(name, len(users), side_by_side(tallies, users, seed)) for name, users in bands(history)]
     for system, figures in systems.items():
-        tally = tallies[system]
-        if tally.listed is not None:
-            figures["coverage"] = len(tally.listed) / items
-        if tally.calibration is not None:
-            figures["calibration"] = calibration_curve(tally.calibration)
+        if (bins := tallies[system].calibration) is not None:
+            figures["calibration"] = calibration_curve(bins)
         figures["by_history"] = [{"history": name, "users": users, **band[system]} for name, users, band in by_band]
     return systems
+
+
+def _with_coverage(tally: Tally, items: int) -> Tally:
+    """It belongs to all users together, so a band has none."""
+    return tally if tally.listed is None else tally | Tally({"coverage": tally.listed.coverage(items)})
 
 
 def bands(history: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from dwpz.model.auc import auc_by_row
 from dwpz.model.rows import Rows
+from dwpz.scoring.coverage import Listed
 
 BINS = 10
 LEAST_PROBABILITY = 1e-6  # one confident miss would otherwise make the log loss infinite
@@ -20,7 +21,7 @@ class Tally:
 
     metrics: dict[str, np.ndarray] = field(default_factory=dict)  # each (users,)
     calibration: np.ndarray | None = None  # (users, 3, BINS): see `calibration_bins`
-    listed: np.ndarray | None = None  # the items that are in anybody's list
+    listed: Listed | None = None
 
     def __or__(self, other: Tally) -> Tally:
         """Different measures of the same users."""
@@ -38,7 +39,7 @@ class Tally:
         return Tally(
             {name: np.concatenate([part.metrics[name] for part in parts]) for name in parts[0].metrics},
             np.concatenate(calibration) if calibration else None,
-            np.unique(np.concatenate(listed)) if listed else None,
+            Listed.stack(listed) if listed else None,
         )
 
 
@@ -83,7 +84,7 @@ def score_lists(test: Rows, lists: Rows, top: int) -> Tally:
         "recall": ratio(hits, likes.lengths),
         "precision": ratio(hits, top * (likes.lengths > 0)),
     }
-    return Tally(metrics, listed=np.unique(lists.columns))
+    return Tally(metrics, listed=Listed.of(lists.columns, owners, len(test)))
 
 
 def calibration_bins(test: Rows, stated: np.ndarray, happened: np.ndarray) -> np.ndarray:

@@ -112,9 +112,8 @@ def _groups(data: Dataset) -> np.ndarray:
 def _rows_before_group(data: Dataset, seed: int) -> np.ndarray:
     """Shuffle the groups; for each entry, count its set's rows in the groups that come before its own."""
     owners, groups = data.ratings.owners, _groups(data)
-    cells = np.unique(owners * np.int64(len(owners)) + np.unique(groups, return_inverse=True)[1], return_inverse=True)[
-        1
-    ]
+    numbers = np.unique(groups, return_inverse=True)[1]
+    cells = np.unique(owners * np.int64(len(owners)) + numbers, return_inverse=True)[1]
     before = np.full(cells.max() + 1, len(owners))
     np.minimum.at(before, cells, _places(owners, draw(seed, "evaluation", groups)))
     return before[cells]

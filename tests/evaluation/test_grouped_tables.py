@@ -49,6 +49,18 @@ def test_learning_beats_pooling_when_one_site_misleads_and_the_report_shows_the_
     assert SITES[-1] in page.sections["weights"]
 
 
+def test_the_report_finds_the_columns_that_matter_though_the_kernel_is_idle(tmp_path):
+    random = np.random.default_rng(0)
+    x, ward = random.normal(size=(900, 3)), random.choice(["x", "y", "z"], 900)
+    label = 2 * x[:, 1] + 2 * (ward == "y") + random.logistic(size=900) > 0
+    table = pl.DataFrame(x, ["a", "b", "c"]).with_columns(ward=ward, label=label, site=np.arange(900) % 12)
+    dwpz.fit(ingested(tmp_path / "store", table.with_row_index("visit")))
+    page = Page(tmp_path / "store")
+    shares = {name: int(share) for name, share in re.findall(r"(\w+)\s+(\d+)%", page.sections["features"])}
+    assert shares["b"] > shares["ward"] > 2 * (shares["a"] + shares["c"])
+    assert len(re.findall(r"\d\.\d\d", page.sections["weights"])) == 5  # too many sets to number, so there is a key
+
+
 def test_a_patients_other_visits_do_not_give_away_their_label(tmp_path):
     table = visits(labels_of_patients=True)
     whole = dwpz.evaluate(ingested(tmp_path / "whole", table, group_column="patient"))

@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import bootstrap
 
 from dwpz.scoring.comparison import compare
+from dwpz.scoring.coverage import Listed
 from dwpz.scoring.intervals import Bootstrap, intervals
 from dwpz.scoring.metrics import Tally
 
@@ -37,10 +38,31 @@ def test_differences_are_paired():
     assert systems["own"]["learned_minus_this"]["auc"] == pytest.approx([0.01, 0.01])
 
 
+def test_coverage_in_blocks_is_the_jackknife_of_all_lists():
+    lists = np.random.default_rng(0).random((30, 200)).argsort(axis=1)[:, :4]
+    blocks = [Listed.of(part.ravel(), np.arange(part.size) // 4, len(part)) for part in np.split(lists, [7, 20])]
+    without = np.array([len(np.unique(np.delete(lists, user, 0))) for user in range(30)])
+    expected = (len(np.unique(lists)) + 29 * (without.mean() - without)) / 200
+    np.testing.assert_allclose(Listed.stack(blocks).coverage(200), expected)
+
+
+def test_coverage_intervals_hold_what_other_users_would_cover():
+    random, ends, values = np.random.default_rng(0), [], []
+    for _ in range(100):
+        items = random.geometric(random.uniform(0.002, 0.05, 80)).clip(max=999)[:, None] + 1000 * np.arange(3)
+        tally = Tally(listed=Listed.of(items.ravel(), np.arange(240) // 3, 80))
+        figures = compare({"learned": tally}, np.ones(80, int), 3000, 0)["learned"]
+        ends.append(figures["intervals"]["coverage"])
+        values.append(figures["coverage"])
+    low, high = np.transpose(ends)
+    assert np.mean((low < np.mean(values)) & (np.mean(values) < high)) > 0.9
+    assert np.mean(high - low) < 2 * np.ptp(np.percentile(values, [2.5, 97.5]))
+
+
 def test_breakdown_by_history_leaves_out_what_no_user_of_a_band_has():
-    tally = Tally({"auc": np.array([np.nan, 0.2, 0.4, 1.0])}, listed=np.array([1, 4]))
+    tally = Tally({"auc": np.array([np.nan, 0.2, 0.4, 1.0])}, listed=Listed.of(np.array([1, 4]), np.array([0, 0]), 4))
     figures = compare({"learned": tally}, np.array([0, 5, 10, 2000]), items=8, seed=0)["learned"]
-    assert figures["coverage"] == 0.25
+    assert figures["coverage"] == pytest.approx(0.25) and "coverage" not in figures["by_history"][0]
     assert [(band["history"], band["users"], band.get("auc")) for band in figures["by_history"]] == [
         ("0", 1, None),
         ("5 to 10", 2, pytest.approx(0.3)),

@@ -74,7 +74,7 @@ def test_list_metrics_match_scikit_learn():
     likes = test.csr().toarray()
     assert np.array_equal(np.isnan(ours.metrics["ndcg"]), likes.sum(axis=1) == 0)
     shown = scores >= np.sort(scores)[:, [-5]]
-    assert np.array_equal(ours.listed, np.flatnonzero(shown.any(axis=0)))
+    assert np.array_equal(ours.listed.items, np.flatnonzero(shown.any(axis=0)))
     for user in np.flatnonzero(likes.any(axis=1)):
         assert ours.metrics["ndcg"][user] == pytest.approx(reference.ndcg_score(likes[[user]], scores[[user]], k=5))
         assert ours.metrics["recall"][user] == pytest.approx(reference.recall_score(likes[user], shown[user]))
