@@ -64,7 +64,7 @@ def fit(
         targets = [target] if isinstance(target, str) else target
         settings, given = settled(asked, snapshot, targets, served.plan if served and incremental else None)
         gate = Gate(served, max_shrink, max_drop, force)
-        gate.check_data(snapshot.data)
+        gate.check_data(snapshot)
         changes = changes_since(served, snapshot, settings) if incremental else None
         if served and changes and served.plan.snapshot == snapshot_id and changes.unchanged.all():
             logger.info("There is nothing new to fit, so run %s is still served.", served.plan.run)

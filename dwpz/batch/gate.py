@@ -4,16 +4,19 @@ import logging
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from dwpz.data.snapshot import Snapshot
 from dwpz.errors import GateError
-from dwpz.model.inputs import Dataset
 from dwpz.store.manifest import Manifest
 from dwpz.store.runs import Run
-from dwpz.store.snapshots import forgotten, forgotten_keys, snapshot_path
+from dwpz.store.snapshots import forgotten, snapshot_path
 
 logger = logging.getLogger(__name__)
 
 _MOST_FAILED = 0.05
 _STANDARD_ERRORS = 2
+_DESCRIBED = "items with content"
 _ACCURACIES = {"holdout_auc": "held-out AUC", "soft_accuracy": "leave-one-out soft accuracy"}
 
 
@@ -28,16 +31,18 @@ class Gate:
     max_drop: float
     force: bool
 
-    def check_data(self, data: Dataset) -> None:
+    def check_data(self, new: Snapshot) -> None:
         """Before any fitting: an export that was cut short."""
         if self.served is None:
             return
-        after = {"ratings": len(data.ratings.values), "users": len(data.ratings)}
-        before, store = self.served.manifest.counts, self.served.store
-        if len(forgotten_keys(store)) and store.intact(snapshot_path(self.served.plan.snapshot)):
-            old = self.served.data
-            kept = old.ratings.lengths[~forgotten(store, old.user_keys)]  # forgotten users are no loss
+        before = self.served.manifest.counts
+        after = {"ratings": len(new.data.ratings.values), "users": len(new.data.ratings)}
+        if self.served.store.intact(snapshot_path(self.served.plan.snapshot)):
+            old = self.served.snapshot
+            kept = old.data.ratings.lengths[~forgotten(self.served.store, old.data.user_keys)]  # the others are no loss
             before = {"ratings": int(kept.sum()), "users": len(kept)}
+            if old.columns and new.columns and new.data.feedback != "classes":
+                before[_DESCRIBED], after[_DESCRIBED] = _described(old, new), _described(new, old)
         self._refuse(self._shrinkage(before, after))
 
     def check_run(self, manifest: Manifest) -> None:
@@ -78,6 +83,15 @@ class Gate:
             return
         stands = "" if self.served is None else f" Run {self.served.plan.run} is still served."
         raise refusal(f"Nothing was published, because {reason}.{stands} To publish anyway, add --force.")
+
+
+def _described(snapshot: Snapshot, other: Snapshot) -> int:
+    """How many items have any content, among those that both snapshots hold: a catalogue may shrink."""
+    filled = np.zeros(len(snapshot.ids.items), bool)
+    for values in (column.values for column in snapshot.columns):
+        present = ~np.isnan(values) if values.dtype.kind == "f" else values != ""
+        filled |= present.reshape(len(filled), -1).any(axis=1)
+    return int(np.isin(snapshot.data.item_keys[filled], other.data.item_keys).sum())
 
 
 def _comparable(old: Manifest, new: Manifest) -> bool:

@@ -5,8 +5,10 @@ import polars as pl
 import pytest
 
 import dwpz
+from dwpz.batch.fit import latest_data
 from dwpz.batch.gate import Gate
 from dwpz.errors import GateError
+from dwpz.store.store import Store
 from tests.batch.helpers import served
 
 
@@ -17,6 +19,15 @@ def test_a_truncated_export_is_refused_before_fitting_unless_forced(paper_store,
         dwpz.fit(store, model="paper")
     assert [path.name for path in store.glob("runs/*/")] == [served(paper_store).plan.run]
     assert dwpz.fit(store, model="paper", force=True) == served(store).manifest
+
+
+def test_a_truncated_item_table_is_refused_but_leaving_it_out_is_not(paper_store, planted_data, copy_of):
+    store = copy_of(paper_store)
+    dwpz.ingest(planted_data.ratings, planted_data.items.head(100), store=store)
+    with pytest.raises(GateError, match="100 items with content, 33% fewer"):
+        dwpz.fit(store, model="paper")
+    dwpz.ingest(planted_data.ratings, store=store)
+    Gate(served(store), max_shrink=0.2, max_drop=0.03, force=False).check_data(latest_data(Store(store))[1])
 
 
 def test_losing_many_light_users_is_refused_but_forgetting_them_is_not(paper_store, planted_data, copy_of):
