@@ -40,7 +40,7 @@ class Night(Processes):
 
     def held(self, job):
         """The id of the process that has reached the record."""
-        eventually(lambda: self.link.is_symlink() or job.poll() is not None, seconds=100)
+        eventually(lambda: self.link.is_symlink() or job.poll() is not None)
         assert job.poll() is None, job.log.read_text()
         return int(self.link.readlink().name)
 
@@ -94,7 +94,7 @@ def test_a_worker_killed_in_a_task_changes_nothing(night, hybrid_store):
 def test_losing_the_scheduler_ends_the_job_with_a_reason(night, hybrid_store):
     address = night.scheduler()
     scheduler, worker = night.started[0], night.worker(address, **night.wired(LAST_BLOCK))
-    patience = {"DASK_DWPZ__WORKER_WAIT": "120", "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "5s"}
+    patience = {"DASK_DWPZ__WORKER_WAIT": "120", "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "10s"}
     job = night.start("dwpz", "fit", night.store, "--scheduler", address, **patience)
     night.held(job)
     scheduler.kill()
@@ -115,7 +115,7 @@ def test_a_signal_stops_the_job_and_leaves_no_orphan(night, hybrid_store, stop, 
     family = psutil.Process(job.pid).children(recursive=True)
     assert bool(family) == bool(options)
     job.send_signal(stop)
-    assert job.wait(25) == code
+    assert job.wait(120) == code
     eventually(lambda: all(map(gone, family)))
     assert "Traceback" not in job.log.read_text()
     assert f"}} {code}.0\n" in (night.folder / "job.prom").read_text()

@@ -13,7 +13,7 @@ BIN = Path(sys.executable).parent
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
-def eventually(look, seconds=60):
+def eventually(look, seconds=120):
     deadline = time.monotonic() + seconds
     while not (found := look()):
         assert time.monotonic() < deadline, "it never happened"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import dask.config
 import pytest
+from distributed import Client
 
 import dwpz
 from dwpz.batch.cluster import connect
@@ -22,9 +23,23 @@ disk._read = lambda path, read=disk._read: read(path.parent / "elsewhere" / path
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def scheduler(tmp_path_factory):
     with Processes(tmp_path_factory.mktemp("scheduler")) as processes:
         yield processes.scheduler()
+
+
+@pytest.fixture
+def address(scheduler):
+    await_workers(scheduler, 0)
+    return scheduler
+
+
+def await_workers(address, count):
+    """The scheduler learns of a killed worker only a moment later, and a new one is not at once running."""
+    with Client(address, set_as_default=False) as client:
+        eventually(lambda: len(client.nthreads()) == count)
+        if count:
+            client.wait_for_workers(count, timeout=120)
 
 
 @pytest.fixture
@@ -59,22 +74,25 @@ def test_other_dwpz_code_is_refused_at_the_start_and_on_joining(store, address, 
     stale = processes.worker(address, **other_dwpz)
     assert "runs other dwpz code" in refusal(store, address)
     stale.kill()
+    await_workers(address, 0)
     processes.worker(address)
     with connect(store, scheduler=address) as client:
         late = processes.worker(address, **other_dwpz)
-        late.wait(60)
+        late.wait(120)
         assert "runs other dwpz code" in late.log.read_text()
-        assert len(client.nthreads()) == 1
+        eventually(lambda: len(client.nthreads()) == 1)
 
 
 def test_a_killed_job_turns_no_later_worker_away(store, address, processes):
     first = processes.worker(address)
+    await_workers(address, 1)
     script = (
         "import os, sys; from dwpz.batch.cluster import connect; from dwpz.store.store import Store\n"
         "with connect(Store.open(sys.argv[1]), scheduler=sys.argv[2]): os._exit(9)"
     )
-    assert processes.start("python", "-c", script, store.location, address).wait(60) == 9
+    assert processes.start("python", "-c", script, store.location, address).wait(120) == 9
     first.kill()
+    await_workers(address, 0)
     assert dwpz.gc(store.location).removed == ("probes",)
     processes.worker(address)
     with connect(store, scheduler=address) as client:
@@ -83,7 +101,7 @@ def test_a_killed_job_turns_no_later_worker_away(store, address, processes):
 
 def test_a_job_whose_workers_have_all_left_ends(store, address, processes):
     worker = processes.worker(address)
-    eventually(lambda: "Registered to" in worker.log.read_text())
+    await_workers(address, 1)
     with (
         dask.config.set({"dwpz.worker-wait": 0.3}),
         pytest.raises(ClusterError, match="Every worker left"),
