@@ -145,6 +145,12 @@ def test_an_export_may_not_become_the_next_input(tmp_path, ratings, output, refu
         read_job(job)
 
 
+def test_metrics_cannot_go_to_a_url(tmp_path):
+    (tmp_path / "job.toml").write_text('store = "s"\nmetrics = "s3://bucket/job.prom"')
+    with pytest.raises(InputError, match="must be a local file"):
+        read_job(tmp_path / "job.toml")
+
+
 def test_a_job_file_has_a_key_for_every_option():
     given_by_the_job = {"store", "append", "force", "cluster"}
     for function, tables in {
