@@ -9,6 +9,7 @@ import numpy as np
 
 from dwpz.model.draws import draw
 from dwpz.model.inputs import Dataset
+from dwpz.scoring.baselines import popularity
 
 Protocol = Literal["warm", "few", "cold", "time", "paper"]
 
@@ -34,7 +35,7 @@ def few(data: Dataset, seed: int) -> np.ndarray:
 
 def cold(data: Dataset, seed: int) -> np.ndarray:
     """Every rating of a fifth of the rated items."""
-    rated = np.bincount(data.ratings.columns, minlength=data.ratings.width) > 0
+    rated = popularity(data.ratings) > 0
     return _lowest(draw(seed, "cold items", data.item_keys), rated, HIDDEN_SHARE)[data.ratings.columns]
 
 

@@ -10,6 +10,7 @@ RULES = {
     "cross": lambda x: 4 * x[:, 0] * x[:, 1],
     "ring": lambda x: 3 * (x[:, 0] ** 2 + x[:, 1] ** 2 - 1.4),
 }
+FINE_RULES = {"checks": lambda x: 6 * np.sin(3 * x[:, 0]) * np.sin(3 * x[:, 1])}
 SAME, NOISE, FLIPPED = 1, 0, -1
 
 
@@ -29,7 +30,9 @@ def planted_sets(sources, rule="linear", rows=150, seed=0):
     random, kinds = np.random.default_rng(seed), np.array([SAME, *sources])
     sets = np.repeat(np.arange(len(kinds)), [20, *[rows] * len(sources)])
     x = random.normal(size=(len(sets) + 800, 4))
-    y = (RULES[rule](x) * np.r_[kinds[sets], np.ones(800)] + random.logistic(size=len(x)) > 0).astype(int)
+    y = ((RULES | FINE_RULES)[rule](x) * np.r_[kinds[sets], np.ones(800)] + random.logistic(size=len(x)) > 0).astype(
+        int
+    )
     return Planted(x[:-800], y[:-800], sets, kinds, x[-800:], y[-800:])
 
 

@@ -38,6 +38,11 @@ def test_sets_with_the_targets_rule_are_singled_out(rule, seed):
     assert auc(model, planted) > roc_auc_score(planted.test_y, RULES[rule](planted.test_x)) - 0.04
 
 
+def test_small_sets_are_told_apart_under_a_fine_rule():
+    cases = [planted_sets([SAME, NOISE, FLIPPED], "checks", rows=100, seed=seed) for seed in range(6)]
+    assert np.mean([auc(transferred(case), case) - auc(oracle(case), case) for case in cases]) > -0.02
+
+
 @pytest.mark.parametrize("sources", [[FLIPPED] * 4, [NOISE] * 4, [FLIPPED, NOISE] * 2])
 @pytest.mark.parametrize("rule", RULES)
 def test_misleading_sets_do_no_harm(rule, sources):

@@ -41,7 +41,7 @@ class _Option:
 
 def _log_odds_of_straying(data: Labelled) -> float:
     """That the target opposes a family, or has a rule of its own. The more sets there are, the rarer a new rule is."""
-    return np.log(NEW_FAMILY / max(np.count_nonzero(data.sizes), _FEWEST_SETS))
+    return np.log(NEW_FAMILY / max(int(np.count_nonzero(data.sizes)), _FEWEST_SETS))
 
 
 def _family_options(data: Labelled, common: Common, target: int, informed: bool) -> list[_Option]:

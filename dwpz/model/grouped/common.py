@@ -9,8 +9,9 @@ from dwpz.model.grouped.families import find_families
 from dwpz.model.grouped.labelled import Labelled
 from dwpz.model.grouped.likeness import Profiles, learn_profiles, learn_sharpness
 from dwpz.model.grouped.scaling import Scaled, Scaling, learn_scaling
+from dwpz.model.grouped.screening import choose_design
 from dwpz.model.grouped.start import Rule, learn_rule, log_probabilities
-from dwpz.model.grouped.terms import Design, choose_design
+from dwpz.model.grouped.terms import Design
 from dwpz.model.grouped.tuning import Tuning, learn_tuning
 from dwpz.model.inputs import Sharing
 

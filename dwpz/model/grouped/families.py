@@ -13,7 +13,8 @@ from scipy.special import gammaln
 from dwpz.model.engine.jit import kernel
 from dwpz.model.grouped.labelled import Labelled, runs_of
 from dwpz.model.grouped.scaling import Scaled
-from dwpz.model.grouped.terms import BEND, LINEAR, Design, contrasts
+from dwpz.model.grouped.screening import contrasts
+from dwpz.model.grouped.terms import BEND, LINEAR, Design
 
 NEW_FAMILY = 0.2  # its prior weight, where a set weighs 1
 _OPENINGS = (20.0, 2.0, NEW_FAMILY)  # that weight in each sweep: mergers undo a generous start, but nothing splits

@@ -31,7 +31,7 @@ class Logistic:
     def __post_init__(self) -> None:
         self._firsts = firsts_of(self.sets)
         self.slopes, self.intercepts = np.zeros(self.terms.shape[1]), np.zeros(len(self._firsts))
-        self.logits = self.offsets.astype(np.float64)
+        self.logits, self._weighted = self.offsets.astype(np.float64), np.empty_like(self.terms.T)
 
     def _by_set(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self._firsts, axis=-1)
@@ -41,7 +41,7 @@ class Logistic:
         chance = expit(self.logits)
         self._misses, self._curvature = self.weights * (self.hits - chance), self.weights * chance * (1 - chance)
         kind = self.terms.dtype
-        weighted = self.terms.T * self._curvature.astype(kind)
+        weighted = np.multiply(self.terms.T, self._curvature.astype(kind), out=self._weighted)
         self._set_precision = self._by_set(self._curvature) + 1 / self.set_variance
         self._set_means = self._by_set(weighted).T / self._set_precision[:, None]
         precision = weighted @ self.terms - (self._set_means.T * self._set_precision) @ self._set_means

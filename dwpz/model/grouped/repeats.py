@@ -17,8 +17,8 @@ def _correlation(columns: Iterable[np.ndarray], sets: np.ndarray, units: np.ndar
     for column in columns:
         values = column - np.bincount(sets, column)[sets] / set_sizes
         sums, squares = np.bincount(units, values), np.bincount(units, values**2)
-        shared += (sums**2 - squares).sum()
-        most += others @ squares
+        shared += float((sums**2 - squares).sum())
+        most += float(others @ squares)
     return max(shared / most, 0.0)
 
 
