@@ -63,7 +63,9 @@ class ParzenTransferClassifier(ClassifierMixin, BaseEstimator):
         """
         self._check_options()
         y = column_or_1d(y, warn=True)
-        self._encoder = Encoder.of(X) if hasattr(X, "columns") else None
+        self._encoder = None
+        if hasattr(X, "columns"):
+            self._encoder = Encoder.of(validate_data(self, X, skip_check_array=True))
         table = self._table(X, fitting=True)
         check_consistent_length(table, y)
         classes, labels = numbered("y", y, len(table))
@@ -111,7 +113,7 @@ class ParzenTransferClassifier(ClassifierMixin, BaseEstimator):
         checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan", "order": "C"}
         if self._encoder is None:
             return validate_data(self, X, reset=fitting, copy=fitting, **checks)
-        validate_data(self, X, reset=fitting, skip_check_array=True)
+        validate_data(self, X, reset=False, skip_check_array=True)
         if len(np.shape(X)) != 2 or not self.n_features_in_:
             raise InputError(f"X has shape {np.shape(X)}. Give a table with at least one column.")
         return check_array(self._encoder.encode(X), estimator=self, input_name="X", **checks)

@@ -1,6 +1,8 @@
 """Turns a pandas or polars frame into numbers, importing neither."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -16,27 +18,39 @@ def _columns(table: Any) -> list[np.ndarray]:
     return list(np.asarray(table, object).T)
 
 
+def _text(value: Any) -> str:
+    """As in a store, letter case does not tell categories apart. One gap turns a frame's whole numbers into floats."""
+    if is_gap(value):
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip().lower()
+
+
 def _texts(column: np.ndarray) -> np.ndarray:
-    """As in a store, letter case does not tell categories apart."""
-    return np.array(["" if is_gap(value) else str(value).strip().lower() for value in column], np.dtypes.StringDType())
+    return np.array(list(map(_text, column.tolist())), np.dtypes.StringDType())
+
+
+def _number(value: Any) -> Any:
+    if is_gap(value) or value == "":
+        return np.nan
+    return value.timestamp() if isinstance(value, datetime) else value
 
 
 def _numbers(column: np.ndarray) -> np.ndarray:
     if column.dtype.kind in "mM":
         return (column - np.zeros((), column.dtype)) / np.timedelta64(1, "s")
     if column.dtype == object:
-        column = np.array([np.nan if is_gap(value) or value == "" else value for value in column], object)
+        column = np.array(list(map(_number, column)), object)
     return column.astype(np.float64)
 
 
-def _categories(column: np.ndarray) -> np.ndarray | None:
-    """None for a column of numbers."""
-    try:
-        _numbers(column)
-    except (TypeError, ValueError):
-        names, codes = np.unique(texts := _texts(column), return_inverse=True)
-        return names[common_categories(np.where(texts == "", -1, codes))]
-    return None
+def _categories(column: np.ndarray, dtype: Any) -> np.ndarray | None:
+    """None for a column of numbers, unless its type says that they are categories."""
+    if not str(dtype).lower().startswith(("categor", "enum")):
+        with suppress(TypeError, ValueError):
+            _numbers(column)
+            return None
+    names, codes = np.unique(texts := _texts(column), return_inverse=True)
+    return names[common_categories(np.where(texts == "", -1, codes))]
 
 
 @dataclass(frozen=True)
@@ -47,7 +61,7 @@ class Encoder:
 
     @staticmethod
     def of(frame: Any) -> "Encoder":
-        return Encoder([_categories(column) for column in _columns(frame)])
+        return Encoder([_categories(np.asarray(frame[name]), frame[name].dtype) for name in frame.columns])
 
     @property
     def origins(self) -> np.ndarray:

@@ -131,6 +131,17 @@ def test_a_class_that_the_target_has_not_seen_is_still_predicted():
     assert model.predict([[-1, 0], [0.6, 0], [2, 0]]).tolist() == [10, 2, 33]
 
 
+def test_declared_categories_and_times_with_a_zone_keep_their_meaning():
+    random = np.random.default_rng(0)
+    codes, days = random.integers(30, size=900), random.uniform(0, 365, 900)
+    times = pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(days, "D")
+    gappy = pd.Categorical([None, *codes[1:].tolist()])
+    by_code = ParzenTransferClassifier().fit(pd.DataFrame({"ward": gappy}), codes % 2)
+    assert by_code.score(pd.DataFrame({"ward": np.arange(30)}), np.arange(30) % 2) == 1
+    by_time = ParzenTransferClassifier().fit(pd.DataFrame({"seen": times[:800]}), days[:800] > 200)
+    assert by_time.score(pd.DataFrame({"seen": times[800:]}), days[800:] > 200) > 0.95
+
+
 def test_frames_of_either_library_with_categories_and_gaps():
     table = clinic_table().with_columns(ward=pl.when(pl.col("patient") % 9 > 0).then("ward"))
     features, answers = table.select("ward", "age", "dose"), []
