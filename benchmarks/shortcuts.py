@@ -24,7 +24,7 @@ LIMITS = {
     ],
     "paper": ["paper.crowd.ALL_LISTED_UP_TO", "paper.crowd.MOST_SCORED", "paper.model.CANDIDATES"],
 }
-METRICS = ("auc", "log_loss", "ndcg")
+METRICS = ("auc", "log_loss", "soft_accuracy", "ndcg")
 
 
 @click.command(help=__doc__)
@@ -34,7 +34,7 @@ def main(model: ModelName) -> None:
     data = planted(
         users=10_000 if model == "hybrid" else 4000, items=3000, ratings=500_000 if model == "hybrid" else 200_000
     )
-    print("| Model | Computation | AUC | Log loss | NDCG@10 |\n|---|---|--:|--:|--:|")
+    print("| Model | Computation | AUC | Log loss | Soft accuracy | NDCG@10 |\n|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as store, ExitStack() as lifted:
         dwpz.ingest(data.ratings, data.items, store=store)
         for name in ("default", "exact"):

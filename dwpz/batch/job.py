@@ -13,7 +13,8 @@ from dwpz.batch.job_file import Export, Ingest, Job, read_job
 from dwpz.batch.monitoring import Outcome, observed, write_metrics
 from dwpz.batch.planning import is_small
 from dwpz.data.filters import Filters, Rules
-from dwpz.errors import InputError
+from dwpz.data.locations import exists
+from dwpz.errors import GateError, InputError
 from dwpz.store.lock import writing
 from dwpz.store.manifest import Manifest
 from dwpz.store.pointer import move_pointer, read_pointer
@@ -52,6 +53,8 @@ def _run(job: Job, force: bool, where: dict[str, Any]) -> Manifest:
     store = Store.create(job.store) if job.ingest else Store.open(job.store)
     with writing(store):
         if job.ingest:
+            if job.ingest.mode == "append" and not force:
+                _check_first_night(store, job)
             _ingest(store, job.ingest)
         rules = [_rules(store, export) for export in job.export]  # a bad filter stops the job before the fit
         try:
@@ -72,6 +75,15 @@ def _run(job: Job, force: bool, where: dict[str, Any]) -> Manifest:
         if job.gc:
             dwpz.gc(store, keep=job.gc.keep)
     return manifest
+
+
+def _check_first_night(store: Store, job: Job) -> None:
+    """An unmounted volume looks like a first night, and lists from one night's rows would replace good ones."""
+    if latest_snapshot(store) is None and (earlier := [one.output for one in job.export if exists(one.output)]):
+        raise GateError(
+            f"{store.location} has no data to append to, yet {earlier[0]} is already there. "
+            "Check that the store is mounted. If this is the first night, add --force."
+        )
 
 
 def _ingest(store: Store, table: Ingest) -> None:

@@ -16,7 +16,9 @@ def prepare(client: Client, run: Run) -> None:
 
     A step is submitted only when a thread is free for it. Dask would queue it on the worker that ran what it needs.
     """
-    waiting = dict(run.steps)
+    scratch = [name for name, step in run.steps.items() if step.scratch]
+    finished = all(run.store.intact(run.path(f"shared/{name}")) for name in run.steps if name not in scratch)
+    waiting = {} if finished else dict(run.steps)
     if not run.store.intact(run.path("plan")):
         run.store.write(run.path("plan"), run.plan)
     tasks = Tasks(client, run)
@@ -28,6 +30,8 @@ def prepare(client: Client, run: Run) -> None:
             del waiting[name]
             running[tasks.submit(f"prepare-{name}", _write_step, name)] = name
         del running[next(tasks.finished(running))]
+    for name in scratch:
+        run.store.remove(run.path(f"shared/{name}"))
 
 
 def _write_content(run: Run) -> None:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from importlib import import_module
 
 import click
@@ -38,4 +39,6 @@ def main() -> None:
     # Imports make many objects that live until the end: looking for cycles among them slows a short job.
     gc.set_threshold(700_000, 50, 100)
     atexit.register(gc.freeze)
+    # Dask supplies the parallelism, and starting BLAS's own threads takes time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     show_notices()

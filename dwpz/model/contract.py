@@ -40,6 +40,7 @@ class Step:
     compute: Callable[[Context], Any]
     result: type  # a frozen dataclass of arrays, JSON values, and tuples or dataclasses of these
     needs: tuple[str, ...] = ()
+    scratch: bool = False  # only other steps read it, so it is removed once they have finished
 
 
 class Model(Protocol):

@@ -15,7 +15,8 @@ class KeptRun(Run):
     def __init__(self, run: Run) -> None:
         super().__init__(run.store, run.plan)
         self._fits = [run.fits(block) for block in run.blocks]
-        self._parts = self.ids, self.snapshot, self.model, [self.shared(name) for name in self.steps]
+        shared = [self.shared(name) for name, step in self.steps.items() if not step.scratch]
+        self._parts = self.ids, self.snapshot, self.model, shared
         if run.plan.feedback == "classes":
             self.basis = run.basis
         else:

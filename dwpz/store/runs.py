@@ -137,7 +137,7 @@ class Run:
     def _gather(self, read: Callable[[int], PerPerson], users: np.ndarray) -> PerPerson:
         users = np.asarray(users, np.int64)
         blocks = self.block_of(users)
-        needed = np.unique(blocks).tolist() or [0]
+        needed = np.flatnonzero(np.bincount(blocks)).tolist() or [0]
         parts = [take(read(block), users[blocks == block] - self.plan.bounds[block]) for block in needed]
         return take(concatenate(parts), np.argsort(np.argsort(blocks, kind="stable")))
 

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import dwpz
 from dwpz.batch.job_file import Cluster, Evaluate, Fit, Gate, Ingest, read_job
 from dwpz.cli.main import main
-from dwpz.errors import InputError
+from dwpz.errors import GateError, InputError
 from dwpz.store.store import Store
 from tests.batch.helpers import served
 from tests.store.conftest import bucket, s3_server  # noqa: F401
@@ -37,6 +37,14 @@ def job_in(folder, rest="", mode="replace"):
         f'mode = "{mode}"\n[fit]\nmodel = "paper"\n{rest}'
     )
     return path
+
+
+def test_appending_to_a_store_that_has_gone_spares_the_exports(folder):
+    shutil.rmtree(folder / "store")
+    (folder / "top.csv").write_text("yesterday")
+    with pytest.raises(GateError, match="mounted"):
+        dwpz.run(job_in(folder, '[[export]]\noutput = "top.csv"', mode="append"))
+    assert (folder / "top.csv").read_text() == "yesterday"
 
 
 def run_command(job, *options):

@@ -104,7 +104,11 @@ def _rehearsing(fold: int) -> list[Step]:
 
 def plan_steps(data: Dataset, incremental: bool) -> list[Step]:
     """The longest chain comes first."""
-    rehearsing = [] if incremental else [step for fold in range(folds(data)) for step in _rehearsing(fold)]
+    rehearsing = (
+        []
+        if incremental
+        else [replace(step, scratch=True) for fold in range(folds(data)) for step in _rehearsing(fold)]
+    )
     after_trial = ("catalogue",) if incremental else ("trial-start-0",)  # so as to run beside the lessons
     return [
         Step("catalogue", _catalogue, Catalogue),
