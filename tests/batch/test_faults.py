@@ -51,7 +51,9 @@ class Night(Processes):
         assert served(self.store).plan.run == self.yesterday
         finished = self.blocks() | finished_records(self.store, "shared/*")
         dwpz.fit(self.store)
-        assert {path: path.stat().st_mtime_ns for path in finished} == finished
+        scratch = {name for name, step in served(self.store).steps.items() if step.scratch}
+        kept = {path: written for path, written in finished.items() if path.parent.name not in scratch}
+        assert {path: path.stat().st_mtime_ns for path in finished if path.exists()} == kept
         assert_same_results(self.store, undisturbed)
         assert dwpz.verify(self.store).ok
 

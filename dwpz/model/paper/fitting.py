@@ -21,13 +21,13 @@ REST_STRENGTH = 0.1
 
 
 def prior_for(start: Start, listed: int, listed_share: float, sharing: Sharing) -> Prior:
-    """The rest start low, or they would drown the listed users; but not so low that the crowd's evidence is lost."""
+    """The rest start with about as much weight in all as the listed users, whom they would otherwise drown."""
     shared = start.parameters
     counts = [len(shared) - 1, listed, 1]
     strengths = [BANDWIDTH_STRENGTH, WEIGHT_STRENGTH, REST_STRENGTH if sharing == "learned" else np.inf]
     mean = np.append(shared, np.full(listed, shared[-1]))
     if sharing == "learned":
-        mean[-1] += 0.5 * np.log(listed_share)
+        mean[-1] += np.log(listed_share)
     return Prior(mean, np.repeat(strengths, counts))
 
 
