@@ -86,4 +86,5 @@ def catalogue(run: Run) -> Catalogue | None:
 
 
 def timings_chart(run: Run) -> list[Bar]:
-    return bars(list(run.manifest.seconds), list(run.manifest.seconds.values()), "{:,.1f} s")
+    seconds, noun = run.manifest.seconds, nouns(run.plan.feedback)
+    return bars([noun.get(phase, phase) for phase in seconds], list(seconds.values()), "{:,.1f} s")

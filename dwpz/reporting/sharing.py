@@ -15,6 +15,7 @@ from dwpz.store.runs import Run
 
 MOST_SETS = 40
 MOST_GAINERS = 6
+LEAST_WEIGHT = 0.01  # all below this have one colour
 LEAST_CONTRAST = 1.25  # the ratio of full colour is at least this, so that nearly equal weights look equal
 
 
@@ -86,9 +87,10 @@ def set_matrix(run: Run, sample: Sample) -> tuple[list[str], list[Line]]:
 
 
 def colour_key(lines: list[Line]) -> list[Cell]:
-    """Five of a map's cells, from the least to the greatest."""
-    cells = sorted((cell for line in lines for cell in line.cells if cell), key=lambda cell: cell.value)
-    return [cells[quarter * (len(cells) - 1) // 4] for quarter in range(5)] if cells else []
+    """Up to five of a map's cells that read differently, from the least to the greatest."""
+    cells = sorted({round(cell.value, 2): cell for line in lines for cell in line.cells if cell}.items())
+    places = np.linspace(0, len(cells) - 1, min(len(cells), 5)).astype(int)
+    return [cells[place][1] for place in places]
 
 
 def _given_to_groups(fits: Fits, groups: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -101,10 +103,10 @@ def _given_to_groups(fits: Fits, groups: np.ndarray, others: np.ndarray) -> np.n
 
 
 def _cells(ratios: np.ndarray, neutral: float | None) -> list[list[Cell | None]]:
-    """Coloured on a log scale, by how far each is from `neutral`, or else from their median."""
-    logs = np.log(np.maximum(ratios, 1e-9))
+    """Coloured on a log scale, by how far each is from `neutral`, or else from their geometric mean."""
+    logs = np.log(np.maximum(ratios, LEAST_WEIGHT))
     if np.isfinite(logs).any():
-        logs -= np.nanmedian(logs) if neutral is None else np.log(neutral)
+        logs -= np.nanmean(logs) if neutral is None else np.log(neutral)
         logs /= max(np.nanquantile(np.abs(logs), 0.95), np.log(LEAST_CONTRAST))
     return [
         [

@@ -58,7 +58,8 @@ def test_the_report_finds_the_columns_that_matter_though_the_kernel_is_idle(tmp_
     page = Page(tmp_path / "store")
     shares = {name: int(share) for name, share in re.findall(r"(\w+)\s+(\d+)%", page.sections["features"])}
     assert shares["b"] > shares["ward"] > 2 * (shares["a"] + shares["c"])
-    assert len(re.findall(r"\d\.\d\d", page.sections["weights"])) == 5  # too many sets to number, so there is a key
+    key, weights = re.findall(r"\d\.\d\d", page.sections["weights"]), dwpz.weights(tmp_path / "store")["weight"]
+    assert (key[0], key[-1]) == (f"{weights.min():.2f}", f"{weights.max():.2f}")  # too many sets to number each cell
 
 
 def test_a_patients_other_visits_do_not_give_away_their_label(tmp_path):
