@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from dwpz.errors import InputError
 from dwpz.estimator.labels import is_gap
 from dwpz.model.grouped.categories import common_categories, indicators
+
+_STRAY = 0.1  # up to this share of words, ingest too takes a column for numbers
 
 
 def _columns(table: Any) -> list[np.ndarray]:
@@ -32,6 +34,8 @@ def _texts(column: np.ndarray) -> np.ndarray:
 def _number(value: Any) -> Any:
     if is_gap(value) or value == "":
         return np.nan
+    if type(value) is date:
+        value = datetime.combine(value, time(), UTC)
     return value.timestamp() if isinstance(value, datetime) else value
 
 
@@ -43,13 +47,34 @@ def _numbers(column: np.ndarray) -> np.ndarray:
     return column.astype(np.float64)
 
 
-def _categories(column: np.ndarray, dtype: Any) -> np.ndarray | None:
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _refuse_stray_words(name: Any, texts: np.ndarray, counts: np.ndarray) -> None:
+    """One "?" makes pandas read a whole column as text. As categories, its numbers would lose their order."""
+    words = np.array([text != "" and not _is_number(text) for text in texts.tolist()], bool)
+    if 0 < counts[words].sum() <= _STRAY * counts[texts != ""].sum():
+        raise InputError(
+            f"Column {name!r} of X holds numbers, but also {texts[words][0]!r}. "
+            "Replace that with a number or a gap, or give the column a categorical type."
+        )
+
+
+def _categories(name: Any, column: np.ndarray, dtype: Any) -> np.ndarray | None:
     """None for a column of numbers, unless its type says that they are categories."""
-    if not str(dtype).lower().startswith(("categor", "enum")):
+    declared = str(dtype).lower().startswith(("categor", "enum"))
+    if not declared:
         with suppress(TypeError, ValueError):
             _numbers(column)
             return None
-    names, codes = np.unique(texts := _texts(column), return_inverse=True)
+    names, codes, counts = np.unique(texts := _texts(column), return_inverse=True, return_counts=True)
+    if not declared:
+        _refuse_stray_words(name, names, counts)
     return names[common_categories(np.where(texts == "", -1, codes))]
 
 
@@ -61,7 +86,7 @@ class Encoder:
 
     @staticmethod
     def of(frame: Any) -> "Encoder":
-        return Encoder([_categories(np.asarray(frame[name]), frame[name].dtype) for name in frame.columns])
+        return Encoder([_categories(name, np.asarray(frame[name]), frame[name].dtype) for name in frame.columns])
 
     @property
     def origins(self) -> np.ndarray:

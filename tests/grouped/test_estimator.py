@@ -142,6 +142,19 @@ def test_declared_categories_and_times_with_a_zone_keep_their_meaning():
     assert by_time.score(pd.DataFrame({"seen": times[800:]}), days[800:] > 200) > 0.95
 
 
+def test_dates_held_as_objects_are_numbers():
+    days = np.random.default_rng(0).permutation(400)
+    frame = pd.DataFrame({"seen": (pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")).date})
+    assert ParzenTransferClassifier().fit(frame[:300], days[:300] > 200).score(frame[300:], days[300:] > 200) > 0.95
+
+
+def test_a_stray_word_does_not_turn_numbers_into_categories():
+    frame, y = pd.DataFrame({"age": ["?", *map(str, range(39))]}), np.arange(40) > 20
+    with pytest.raises(DwpzError, match=r"'age' of X holds numbers, but also '\?'"):
+        ParzenTransferClassifier().fit(frame, y)
+    assert ParzenTransferClassifier().fit(frame.astype("category"), y).n_features_in_ == 1
+
+
 def test_frames_of_either_library_with_categories_and_gaps():
     table = clinic_table().with_columns(ward=pl.when(pl.col("patient") % 9 > 0).then("ward"))
     features, answers = table.select("ward", "age", "dose"), []
