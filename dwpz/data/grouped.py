@@ -22,6 +22,15 @@ log = logging.getLogger(__name__)
 
 MOST_CLASSES, MOST_SETS = 100, 20_000
 _KINDS = ("number", "category", "ignore")
+_NO_LABEL = [
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "\\n",
+    "?",
+]  # fewer than for numbers: "none" and "-" are common classes
 
 
 def build_grouped_snapshot(
@@ -80,6 +89,8 @@ def _classes(table: Table, column: str) -> pl.Series:
     remedy = "Check --label-column, or put the values into a few classes."
     limits.refuse_above(MOST_CLASSES, len(classes), f"different labels in column {column!r}", table.name, remedy)
     log.info("Classes: %s", listed(classes))
+    if len(marks := classes.filter(classes.str.to_lowercase().is_in(_NO_LABEL))):
+        log.warning("Taking %s for a class. If it means that there is no label, empty those cells.", listed(marks))
     return classes
 
 
@@ -119,22 +130,6 @@ def _features(table: Table, roles: set[str], given: Mapping[str, str]) -> tuple[
     return columns_as(table, used)
 
 
-def without_unlabelled_rows(snapshot: Snapshot) -> Snapshot:
-    """Erase the rows that no set holds any more. Unlike a catalogue's items, they were their set's own data."""
-    data, ids = snapshot.data, snapshot.ids
-    kept = np.sort(data.ratings.columns)
-    ratings = replace(
-        data.ratings, columns=np.searchsorted(kept, data.ratings.columns).astype(np.int32), width=len(kept)
-    )
-    groups = None if data.groups is None else data.groups[kept]
-    return replace(
-        snapshot,
-        ids=replace(ids, items=ids.items[kept], titles=ids.titles[kept]),
-        data=replace(data, ratings=ratings, item_keys=data.item_keys[kept], groups=groups),
-        columns=tuple(replace(column, values=column.values[kept]) for column in snapshot.columns),
-    )
-
-
 @dataclass(frozen=True)
 class NewRows:
     ids: pl.Series
@@ -150,4 +145,14 @@ def read_rows(source: Source, key_columns: Sequence[str], basis: Basis) -> NewRo
     if missing := [name for name in (key_columns[0], *kinds) if not {names.label(name), names.plain(name)} & present]:
         raise InputError(f"{table.name} has no column {listed(missing)}. Add it, with empty cells for what is unknown.")
     ids = _row_ids(table, table.find(key_columns[1]) if key_columns[1:] else None)
-    return NewRows(ids, table.frame[table.column(key_columns[0])], encode(basis, columns_as(table, kinds), len(table)))
+    content = encode(basis, columns_as(table, kinds), len(table))
+    for terms in content.terms:
+        cells = table.frame[table.column(terms.name)]
+        if len(new := cells.filter(terms.weights.lengths == 0).drop_nulls().unique(maintain_order=True)):
+            log.warning(
+                "%s: these values of %r were not learned from, and count as gaps: %s",
+                table.name,
+                cells.name,
+                listed(new, 5),
+            )
+    return NewRows(ids, table.frame[table.column(key_columns[0])], content)

@@ -79,6 +79,12 @@ def test_rows_to_predict_need_every_feature(store):
         dwpz.predict(store, TABLE.with_columns(age=pl.lit("old")))
 
 
+def test_a_new_category_is_a_gap_and_is_pointed_out(store, caplog):
+    answers = dwpz.predict(store, TABLE[[0, 0, 0]].with_columns(ward=pl.Series(["z", None, "B"])))[CLASSES].rows()
+    assert answers[0] == pytest.approx(answers[1])
+    assert "values of 'ward' were not learned from, and count as gaps: 'z'\n" in caplog.text
+
+
 def test_only_named_targets_are_fitted(tmp_path):
     dwpz.ingest(TABLE, store=tmp_path, **ROLES)
     dwpz.fit(tmp_path, target=["new"])

@@ -27,6 +27,11 @@ def test_each_row_keeps_its_set_label_and_features(tmp_path, caplog):
     assert found == {str(n): ("007" if n % 2 else "7", n, str(n % 3)) for n in range(1, 13) if n % 3}
 
 
+def test_a_label_that_may_be_a_gap_is_pointed_out(caplog):
+    build_grouped_snapshot(TABLE.with_columns(pl.col("grade").replace("mild", "NA")), "site", "grade")
+    assert "Taking 'NA' for a class" in caplog.text
+
+
 def test_kinds_can_be_given():
     snapshot = build_grouped_snapshot(TABLE, "site", "grade", "visit", None, {"patient": "category", "age": "ignore"})
     kinds = {column.name: column.kind for column in snapshot.columns}
