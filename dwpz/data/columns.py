@@ -19,6 +19,7 @@ KINDS = get_args(ColumnKind)
 _SAMPLE = 2_000
 _YEAR_MS = 365.2425 * 86_400_000
 _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ]\p{L}{3,9}[- ]\d{4}|\p{L}{3,9} \d\d?, \d{4})"
+_LINK = r"""^(\w+://|www\.)\S+$|^[\[{].*["']\w+://|(?i)^\S+\.(jpe?g|png|gif|webp|html?)$"""  # bare, nested, or a file
 _NO_VALUE = r"^\[\]$|^#[A-Z/0]+[!?]$|(?i)^[-+]?inf(inity)?$"  # an empty list, or a failed calculation
 _VECTOR = r"^[\[(]?\s*(?:[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?[\s,;|]+)+[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?\s*[\])]?$"
 
@@ -35,7 +36,7 @@ def infer_kind(name: str, cells: pl.Series, decimal_comma: bool = False) -> Colu
     sample = sample.filter(~is_gap(sample) & ~sample.str.contains(_NO_VALUE))
     if sample.is_empty() or names.ends_in_id(name) or names.is_reference(name):
         return None
-    if _share(sample.str.contains(r"^(\w+://|www\.)\S+$|(?i)^\S+\.(jpe?g|png|gif|webp|html?)$")) > 0.5:
+    if _share(sample.str.contains(_LINK)) > 0.5:
         return None
     all_differ = len(distinct) > 0.95 * len(filled)
     if all_differ and names.plain(name).endswith("id") and sample.str.contains(r"^[\w-]+$").all():

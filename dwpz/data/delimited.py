@@ -22,6 +22,11 @@ _SAMPLE_BYTES = 2**21
 _BATCH_ROWS = 50_000
 
 
+class _BadRowError(Exception):
+    def __init__(self, name: str, row: int, problem: str) -> None:
+        self.row, self.message = row, f"{name}, row {row:,}: {problem}"
+
+
 def as_utf8(name: str, raw: bytes) -> bytes:
     # Judging by one character makes the first encoding that decodes win; on style, UTF-8 loses in small files.
     match = from_bytes(
@@ -134,11 +139,12 @@ def _read_irregular(name: str, body: bytes, separator: str, layout: Layout) -> p
             while batch := list(islice(rows, _BATCH_ROWS)):
                 batches.append(pl.DataFrame(batch, _schema(layout.width), orient="row"))
             return pl.concat(batches)
-        except InputError as fault:
+        except _BadRowError as fault:
             faults.append(fault)
             if b'"' not in body:
                 break
-    raise faults[0]
+    # The file's own way of quoting is the one that got furthest; the others stumble on sound rows.
+    raise InputError(max(faults, key=lambda fault: fault.row).message)
 
 
 def _checked_rows(
@@ -152,14 +158,18 @@ def _checked_rows(
             number, lines_read = number + 1, reader.line_num
             if len(row) != width and any(cell.strip() for cell in row[width if len(row) > width else 0 :]):
                 shown = separator.replace(_COLONS, "::").join(row)[:120]
-                raise InputError(
-                    f"{name}, row {number:,}: {shown!r} has {len(row)} cells, but the table has {width} columns. "
-                    "Mend the row, and quote any cell that holds the separator."
+                raise _BadRowError(
+                    name,
+                    number,
+                    f"{shown!r} has {len(row)} cells, but the table has {width} columns. "
+                    "Mend the row, and quote any cell that holds the separator.",
                 )
             yield row if len(row) == width else (row + [""] * width)[:width]
     except csv.Error as error:
         shown = body.split(b"\n", lines_read + 1)[lines_read][:120].decode(errors="ignore")
-        raise InputError(
-            f"{name}, row {number + 1:,}: cannot read {shown!r} ({error}). "
-            f"Close each quote, and keep cells under {limits.CELL_LENGTH:,} characters."
+        raise _BadRowError(
+            name,
+            number + 1,
+            f"cannot read {shown!r} ({error}). "
+            f"Close each quote, and keep cells under {limits.CELL_LENGTH:,} characters.",
         ) from error

@@ -10,6 +10,8 @@ from dwpz.data import names
 SAMPLE_ROWS = 100
 _TITLE_ROWS = 30  # how far down a header may be
 NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*")
+_UNIT = re.compile(r"-+|\(.*\)|\[.*\]")
+_PLACEHOLDERS = ("column_", 0), ("column_", 1), ("V", 1), ("X", 1), ("_c", 0), ("Column", 1)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,18 @@ def known_names(cells: Sequence[str], hints: Sequence[str]) -> int:
     """How many cells are usual column names, or names that the user gave in options."""
     hinted = {names.plain(hint) for hint in hints if not hint.isdigit()}
     return sum(names.is_known(cell) or names.plain(cell) in hinted for cell in cells if 0 < len(cell) < 100)
+
+
+def are_placeholders(header: Sequence[str]) -> bool:
+    """The names that polars, R, Spark and Excel make up for columns that have none."""
+    return any(
+        list(header) == [f"{prefix}{first + place}" for place in range(len(header))] for prefix, first in _PLACEHOLDERS
+    )
+
+
+def are_units(row: Sequence[str | None]) -> bool:
+    """Such as `-`, `(years)` and `[mg]`."""
+    return len(row) > 1 and all(_UNIT.fullmatch(cell) for cell in row if cell)
 
 
 def find_layout(sample: Sequence[Sequence[str]], hints: Sequence[str]) -> Layout | None:

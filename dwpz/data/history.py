@@ -3,6 +3,7 @@
 import logging
 import re
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -105,13 +106,13 @@ def _by_id(table: Table, column: str, snapshot: Snapshot) -> np.ndarray:
 
 
 def _by_title(table: Table, roles: dict[str, str], snapshot: Snapshot) -> np.ndarray:
-    """Book sites give the year of the work and of the edition, and a catalogue may hold either."""
-    titles, items = table.frame[roles.get("title") or roles["item"]], np.full(len(table), -1)
-    if "year" not in roles:
-        return match_titles(snapshot, titles, None)
-    for column in names.all_matching(table.columns, names.YEAR) or [roles["year"]]:
-        years = table.frame[column].str.extract(r"(\d{4})").cast(pl.Float64, strict=False)
-        items = np.where(items >= 0, items, match_titles(snapshot, titles, years))
+    """Sites give a local and an original title, and the year of a work and of its edition. A catalogue has either."""
+    titles = [roles.get("title") or roles["item"], *names.matching(table.columns, names.TITLE[-1:])]
+    dates = (names.all_matching(table.columns, names.YEAR) or [roles["year"]]) if "year" in roles else []
+    years = [table.frame[column].str.extract(r"(\d{4})").cast(pl.Float64, strict=False) for column in dates]
+    items, undated = np.full(len(table), -1), pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
+    for title, year in product(titles, years or [undated]):
+        items = np.where(items >= 0, items, match_titles(snapshot, table.frame[title], year))
     return items
 
 

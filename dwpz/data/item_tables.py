@@ -9,6 +9,7 @@ import polars as pl
 from dwpz.data import names
 from dwpz.data.columns import as_numbers, infer_kind, numbered_family
 from dwpz.data.options import ReadOptions
+from dwpz.data.roles import holds_times
 from dwpz.data.table import Table
 from dwpz.data.tables import Source, read_table, without_index
 from dwpz.errors import InputError
@@ -39,7 +40,7 @@ def read_item_table(
     log.info("%s: item = %s", table.name, key)
     given = {found: kind for name, kind in options.kinds.items() if (found := table.find(name))}
     features = without_index(table).frame
-    dropped = {key, *_about_events(features.columns)} - given.keys()
+    dropped = {key, *_about_events(features.columns), *_placed_event_columns(table)} - given.keys()
     title = _find_title(table, key, given)
     features = features.drop(dropped - {title}, strict=False)
     if title:
@@ -61,7 +62,7 @@ def read_item_table(
 
 def _find_key(table: Table, rated_column: str, rated: pl.Series) -> str:
     if not table.has_header:
-        return table.columns[0]
+        return table.columns[bool(_placed_event_columns(table))]
     if same := [column for column in table.columns if names.plain(column) == names.plain(rated_column)]:
         return same[0]
     plain = without_index(table).columns
@@ -77,6 +78,15 @@ def _about_events(columns: list[str]) -> list[str]:
     if not names.matching(columns, names.USER):
         return names.all_matching(columns, names.TIME[:1])
     return names.all_matching(columns, names.USER + names.TIME + names.RATING)
+
+
+def _placed_event_columns(table: Table) -> list[str]:
+    """The user and the time of a table without a header that runs user, item, tag, time, as tags.dat does."""
+    if table.has_header or table.frame.width != 4:
+        return []
+    user, item, tag, time = table.frame
+    repeats = user.is_duplicated().any() and item.str.contains(r"^\d+$").all()
+    return [user.name, time.name] if repeats and holds_times(time) and infer_kind(tag.name, tag) != "number" else []
 
 
 def _find_title(table: Table, key: str, given: dict[str, str]) -> str | None:

@@ -11,10 +11,10 @@ _SHORTENED = 20  # half a title is the last resort, and must meet an uncut title
 _last_index: list[tuple[Snapshot, pl.DataFrame]] = []  # a loaded run is asked again and again
 
 
-def match_titles(snapshot: Snapshot, titles: pl.Series, years: pl.Series | None) -> np.ndarray:
+def match_titles(snapshot: Snapshot, titles: pl.Series, years: pl.Series) -> np.ndarray:
     """The position of each title's item, or -1. Sites disagree on release dates, so a year may be one off."""
     words, own_years = split_year(titles.fill_null(""))
-    asked = _keyed(words, own_years if years is None else years.fill_null(own_years))
+    asked = _keyed(words, years.fill_null(own_years))
     gap = (pl.col("year") - pl.col("year_right")).abs().fill_null(0.5)
     aliases = pl.col("alias") + pl.col("alias_right")
     best = (

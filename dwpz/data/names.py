@@ -20,8 +20,9 @@ THINGS = ("movie", "film", "product", "book", "anime", "article", "song", "track
 ITEM = _tiers(
     "item itemid",
     "movieid filmid productid bookid animeid iid articleid songid trackid gameid businessid recipeid jokeid videoid",
+    "parentasin",  # beside an asin, it is the one that Amazon's item files go by
     "asin isbn sku stockcode artistid appid contentid showid courseid",
-    f"parentasin isbn13 items joke {' '.join(THINGS)}",
+    f"isbn13 items joke {' '.join(THINGS)}",
 )
 RATING = _tiers(
     "rating myrating yourrating userrating bookrating overall stars starrating ratings",

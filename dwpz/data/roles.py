@@ -86,7 +86,8 @@ def _by_name(table: Table, roles: dict[str, str | None]) -> None:
     if not roles.get("rating"):
         settle("count", names.matching(_free(table, roles), names.COUNT))
     if "rating" not in roles and not roles.get("count"):
-        _refuse_possible_ratings(table, _free(table, roles))
+        counts = names.all_matching(table.columns, names.COUNT) if "count" in roles else []  # the user declined them
+        _refuse_possible_ratings(table, [column for column in _free(table, roles) if column not in counts])
 
 
 def find_pair(table: Table) -> tuple[str, str] | None:
@@ -117,7 +118,7 @@ def _refuse_possible_ratings(table: Table, columns: list[str]) -> None:
     """Taking ratings for clicks would learn every dislike as interest."""
     for column in columns:
         unrelated = names.ends_in_id(column) or names.plain(column).endswith(("id", *_NOT_RATINGS))
-        if not unrelated and _holds_values(table.frame[column]) and not _holds_times(table.frame[column]):
+        if not unrelated and _holds_values(table.frame[column]) and not holds_times(table.frame[column]):
             raise InputError(
                 f"{table.name}: is column {column!r} a rating? Say so with --rating-column, use --count-column if it "
                 "counts clicks or purchases, or use --rating-column none to take each row as one click."
@@ -137,7 +138,7 @@ def _refuse_wide(table: Table) -> None:
         )
 
 
-def _holds_times(cells: pl.Series) -> bool:
+def holds_times(cells: pl.Series) -> bool:
     cells = cells.drop_nulls().head(1000)
     return cells.str.contains(r"^\d{8,}|^\d+[-/.]\d+[-/.]\d+").sum() > len(cells) / 2
 
@@ -153,7 +154,7 @@ def _by_position(table: Table, roles: dict[str, str | None]) -> None:
     for role in ("user", "item"):
         if role not in roles:
             roles[role] = _free(table, roles)[0]
-    times = [column for column in _free(table, roles) if _holds_times(table.frame[column])]
+    times = [column for column in _free(table, roles) if holds_times(table.frame[column])]
     others = [column for column in _free(table, roles) if column not in times]
     if len(others) > 1 and table.frame.width == 4 and not roles.keys() & {"rating", "time"}:
         times = [others.pop()]

@@ -15,7 +15,7 @@ from dwpz.errors import InputError
 class Table:
     name: str
     frame: pl.DataFrame  # text without surrounding spaces, null for an empty cell; no blank rows
-    has_header: bool  # if not, the columns are column_1, column_2...
+    has_header: bool  # if not, the names say nothing: column_1, column_2, or what a library made up
     origins: pl.DataFrame  # for each row: `part`, a position in `parts`, and `row`, counted from 1
     parts: tuple[str, ...]
     decimal_comma: bool = False  # whether 1,234 is more likely a fraction than a thousand

@@ -15,7 +15,7 @@ import polars as pl
 from dwpz.data import limits, names, typed
 from dwpz.data.delimited import as_utf8, read_delimited
 from dwpz.data.files import read_parts
-from dwpz.data.header import SAMPLE_ROWS, Layout, find_layout
+from dwpz.data.header import SAMPLE_ROWS, Layout, are_placeholders, are_units, find_layout
 from dwpz.data.table import Table, listed
 from dwpz.data.values import parse_numbers
 from dwpz.errors import InputError
@@ -64,38 +64,62 @@ def _read_frame(frame: Any) -> Table:
             frame = typed.from_pandas(frame)
     if not isinstance(frame, pl.DataFrame):
         raise InputError(f"Expected a path, or a pandas or polars data frame, but got a {type(frame).__name__}.")
-    numbered = frame.columns == [str(place) for place in range(frame.width)]
-    return _tidied(name, typed.as_text(frame), None if numbered else frame.columns, 1)
+    return _from_typed(name, frame)
 
 
 def _read_part(name: str, raw: bytes, hints: Sequence[str], one_column: bool) -> Table:
     if raw.startswith(b"PAR1"):
-        frame = typed.read_parquet(name, raw)
-        return _tidied(name, typed.as_text(frame), frame.columns, 1)
+        return _from_typed(name, typed.read_parquet(name, raw))
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         cells = typed.read_sheet(name, raw)
         layout = find_layout(cells.head(SAMPLE_ROWS).fill_null("").rows(), hints)
         if layout:
             return _without_total(_from_grid(name, cells.slice(layout.start), layout))
     elif re.match(rb'\s*(\[\s*)?\{\s*"', text := as_utf8(name, raw)):
-        frame = typed.read_json(name, text)
-        return _tidied(name, typed.as_text(frame), frame.columns, 1)
+        return _from_typed(name, typed.read_json(name, text))
     elif found := read_delimited(name, text, hints, one_column):
         cells, layout, separator = found
         return _without_total(replace(_from_grid(name, cells, layout), decimal_comma=separator == ";"))
     raise InputError(f"{name} is empty. Check the export that wrote it.")
 
 
+def _are_counted(header: Sequence[str | None]) -> bool:
+    """pandas calls columns 0, 1, 2 unless it is given names."""
+    return list(header) == [str(place) for place in range(len(header))]
+
+
+def _from_typed(name: str, frame: pl.DataFrame) -> Table:
+    return _tidied(name, typed.as_text(frame), None if _are_counted(frame.columns) else frame.columns, 1)
+
+
 def _from_grid(name: str, cells: pl.DataFrame, layout: Layout) -> Table:
     if layout.start:
         log.info("%s: the table starts at row %d", name, layout.start + 1)
     if layout.header is None:
-        return _tidied(name, cells, None, layout.start + 1)
+        return _without_counted_header(_tidied(name, cells, None, layout.start + 1))
     table = _tidied(name, cells.slice(1), layout.header, layout.start + 2)
+    if len(table) > 1 and are_units(table.frame.row(0)) and not are_units(table.frame.row(1)):
+        table = _without_row(table, 0, "units")
     if table.frame.width > 1:  # files that were joined end to end repeat their header
         repeats = table.frame.select(pl.all_horizontal(pl.nth(p).eq_missing(table.columns[p]) for p in (-2, -1)))
         if repeats.to_series().any():
             return table.keep(~repeats.to_series())
+    return table
+
+
+def _without_row(table: Table, row: int, what: str) -> Table:
+    log.info("%s: left out this row of %s", table.place(row), what)
+    return table.keep(pl.int_range(len(table), eager=True) != row)
+
+
+def _without_counted_header(table: Table) -> Table:
+    """`0,1,2` may also be user 0 giving item 1 a 2, if there is such a user; and `0,1` may always be a pair."""
+    width = table.frame.width
+    if width < 2 or not _are_counted(table.frame.row(0)):
+        return table
+    if width > 3 or (width == 3 and not (table.frame[1:, 0] == "0").any()):
+        return _without_row(table, 0, "column numbers")
+    log.warning("%s: taking this row for data. If it only numbers the columns, remove it.", table.place(0))
     return table
 
 
@@ -106,8 +130,7 @@ def _without_total(table: Table) -> Table:
     for cells in table.frame:
         numbers = parse_numbers(cells, table.decimal_comma)
         if numbers[-1] and math.isclose(numbers[-1], numbers[:-1].sum(), rel_tol=1e-3):
-            log.info("%s: left out this row of totals", table.place(len(table) - 1))
-            return replace(table, frame=table.frame[:-1], origins=table.origins[:-1])
+            return _without_row(table, len(table) - 1, "totals")
     return table
 
 
@@ -124,7 +147,7 @@ def _tidied(name: str, cells: pl.DataFrame, header: Sequence[str] | None, first_
     frame = pl.DataFrame({title: column for title, (_, column) in zip(titles, kept, strict=True)})
     rows = pl.int_range(first_row, first_row + len(frame), dtype=pl.UInt32, eager=True)
     origins = pl.DataFrame({"row": rows}).select(pl.lit(0, pl.UInt32).alias("part"), "row")
-    table = Table(name, frame, header is not None, origins, (name,))
+    table = Table(name, frame, header is not None and not are_placeholders(header), origins, (name,))
     if frame.width and all(column.has_nulls() for column in frame):
         table = table.keep(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
     for column in table.frame:

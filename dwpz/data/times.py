@@ -44,7 +44,7 @@ def _from_numbers(cells: pl.Series) -> pl.Series:
         if compact.null_count() == cells.null_count():
             return compact
     numbers, number = parse_numbers(cells, False), pl.first()
-    if "date" in cells.name.lower() and numbers.is_between(*_SERIAL_DAYS).all():
+    if numbers.is_between(*_SERIAL_DAYS).all() and ("date" in cells.name.lower() or (numbers % 1 > 0).any()):
         return ((numbers - _SERIAL_EPOCH) * 86_400_000).round().cast(pl.Int64)
     scaled = (
         pl.when(number.abs() < 1e11).then(number * 1e3).when(number.abs() < 1e14).then(number)

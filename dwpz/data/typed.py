@@ -129,4 +129,7 @@ def _name_bad_line(name: str, text: bytes) -> None:
             sound = False
         if not sound:
             shown = line[:120].decode(errors="ignore").strip()
-            raise InputError(f"{name}, row {number:,}: {shown!r} is not a JSON object. Write one object on each line.")
+            raise InputError(
+                f"{name}, row {number:,}: {shown!r} is not a JSON object. "
+                "Write one object on each line, with null in place of NaN or Infinity."
+            )

@@ -108,6 +108,13 @@ FORMS = {
     "spaces before quotes": text(separator="\t", quoting=csv.QUOTE_ALL).replace("\t", ", "),
     "trailing separator": text(ending=",\n"),
     "index": text([[place, *row] for place, row in enumerate(ROWS)], ["", *HEADER]),
+    "numbered by pandas": text(header=[0, 1, 2, 3]),
+    "numbered by pandas, in Parquet": parquet(pl.DataFrame(ROWS, list("0123"), orient="row")),
+    "named by polars": parquet(pl.DataFrame(ROWS, orient="row")),
+    "named by R": text(header=["V1", "V2", "V3", "V4"]),
+    "units": text([["(id)", "-", "[stars]", ""], *ROWS]),
+    "Amazon with variants": json_lines(header=["user_id", "parent_asin", "rating", "timestamp"], asin="B01"),
+    "spreadsheet days": text([[*row[:3], row[3] / 86_400 + 25_569] for row in ROWS]),
     "joined files": text(ROWS[:2]) + text(ROWS[2:]),
     "gzip": gzip.compress(text().encode()),
     "bzip2": bz2.compress(text().encode(), 1),
@@ -169,6 +176,12 @@ def test_long_ids_in_a_spreadsheet_must_be_text(tmp_path):
 def test_aligned_columns_and_guarded_zeros(tmp_path):
     for content in " 1   007  4\n12     8  3.5\n", 'user,item,rating\n1,"=""007""",4\n12,"=""8""",3.5\n':
         assert ratings_of(built(tmp_path, content)) == {("1", "007"): 4, ("12", "8"): 3.5}
+
+
+def test_a_first_row_of_0_1_2_is_data_only_if_there_is_a_user_0(tmp_path, caplog):
+    assert ratings_of(built(tmp_path, "0,1,2\n5,1,4\n")) == {("5", "1"): 4}
+    assert ratings_of(built(tmp_path, "0,1,2\n0,3,4\n")) == {("0", "1"): 2, ("0", "3"): 4}
+    assert "row 1: taking this row for data" in caplog.text
 
 
 def test_a_user_called_total_is_kept(tmp_path):

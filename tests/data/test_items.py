@@ -181,3 +181,16 @@ def test_ids_that_do_not_meet_are_shown_from_both_sides(respelled, message, tmp_
     ratings = "user,item,rating\n" + "".join(f"a,{id_},4\n" for id_ in ids)
     with pytest.raises(InputError, match=message):
         built(tmp_path, ratings, "item,size\n" + "".join(f"{respelled(id_)},1\n" for id_ in ids))
+
+
+def test_tags_without_a_header_go_to_the_item_and_not_the_user(tmp_path):
+    tags = "1::2::funny::1215184630\n1::3::dark::1188263867\n2::3::slow::1188263868\n"
+    assert columns_of(built(tmp_path, RATINGS, tags)) == {"column_3": ("list", ["", "funny", "dark|slow"])}
+
+
+@pytest.mark.parametrize(
+    "images", [[{"thumb": "https://a/1.jpg", "variant": "MAIN"}], "['https://a/1', 'https://a/2']"]
+)
+def test_links_inside_lists_and_objects_are_no_features(images, tmp_path):
+    rows = [[item, images, "On sale at https://a/shop"] for item in (1, 2, 3)]
+    assert list(columns_of(built(tmp_path, RATINGS, json_lines(rows, ["item", "images", "summary"])))) == ["summary"]

@@ -133,3 +133,8 @@ def test_clicks_need_no_rating_and_a_history_must_match_something(history):
     for content in "title,rating\nNope,4\n", "title,rating\n":
         with pytest.raises(InputError, match="no rated row that matches"):
             history(content)
+
+
+def test_a_translated_title_is_matched_by_the_original(history):
+    ratings, _ = history("Title,Original Title,Year,Your Rating\nSieben,Se7en,1995,4\nHamlet,Gamlet,1948,2\n")
+    assert ratings == {4: 4, 2: 2}

@@ -25,6 +25,8 @@ REFUSED = {
     "short row": (LONG + "b,1\n", r"row 3,002: 'b,1' has 2 cells"),
     "short first row": ("1,2\n1,3,4\n2,3,5\n2,4,5\n", r"row 1: '1,2'"),
     "open quote": (HEAD + 'a,1,4\nb,"2,3\nc,1,2\n', r"row 3: cannot read 'b,\"2,3'"),
+    "open quote below escaped ones": (HEAD + 'a,"\\"x\\"",4\nb,2,3\nc,"1,2\n', "row 4: cannot read 'c,"),
+    "NaN in JSON": ('{"user": 1, "item": 2, "rating": NaN}\n', "row 1: .* null in place of NaN"),
     "cut gzip": (gzip.compress(LONG.encode())[:-200], r"cut short or damaged near row 2,9\d\d"),
     "cut Parquet": (b"PAR1" + bytes(100), "cannot be read as Parquet"),
     "cut xlsx": (sheet([["user"]])[:500], "cut short"),
@@ -142,6 +144,13 @@ def test_without_a_rating_column_repeats_are_counted_as_clicks(content, tmp_path
 @pytest.mark.parametrize("header", ["review_id,user_id,title,rating", "order_id,user_id,wine_id,rating"])
 def test_the_id_of_a_row_is_not_the_item(header, tmp_path):
     assert ratings_of(built(tmp_path, f"{header}\n1,a,x,4\n")) == {("a", "x"): 4}
+
+
+def test_the_remedy_for_returns_among_purchases_works(tmp_path):
+    purchases = "CustomerID,StockCode,Quantity\na,x,6\nb,x,-1\n"
+    with pytest.raises(InputError, match="--count-column none"):
+        built(tmp_path, purchases)
+    assert ratings_of(built(tmp_path, purchases, count_column="none")) == {("a", "x"): 1, ("b", "x"): 1}
 
 
 def test_options_name_or_number_the_columns(tmp_path):
