@@ -22,15 +22,7 @@ log = logging.getLogger(__name__)
 
 MOST_CLASSES, MOST_SETS = 100, 20_000
 _KINDS = ("number", "category", "ignore")
-_NO_LABEL = [
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "\\n",
-    "?",
-]  # fewer than for numbers: "none" and "-" are common classes
+_NO_LABEL = ["na", "n/a", "#n/a", "nan", "null", "\\n", "?"]  # "none" and "-" are common classes
 
 
 def build_grouped_snapshot(
