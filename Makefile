@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/demo.installed
 	$(BIN)/python jobs/demo_data.py demo
 	$(BIN)/dwpz run jobs/demo.toml
-	$(BIN)/dwpz recommend demo/store --user 1
+	$(BIN)/dwpz recommend demo/store --user 1 --titles
 
 test: .venv/dev.installed
 	$(BIN)/ruff check .
