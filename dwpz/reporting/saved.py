@@ -5,9 +5,7 @@ from typing import Any, get_args
 
 from dwpz.scoring.splits import Protocol
 from dwpz.store.snapshots import SNAPSHOTS
-from dwpz.store.store import Store
-
-EVALUATIONS = "evaluations"
+from dwpz.store.store import EVALUATIONS, Store
 
 # One entry for each system, and then "about". See docs/evaluation.md.
 Evaluation = dict[str, dict[str, Any]]

@@ -19,6 +19,7 @@ from dwpz.store.receipt import Receipt
 FORMAT = 1
 POINTER = "pointer"
 RUNS = "runs"
+EVALUATIONS = "evaluations"
 SCRATCH = "scratch"  # an evaluation's own store
 PROBES = "probes"  # show that workers see this very store
 Record = TypeVar("Record")

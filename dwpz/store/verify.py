@@ -9,7 +9,7 @@ from dwpz.store.manifest import Plan
 from dwpz.store.pointer import is_new, read_pointer
 from dwpz.store.runs import run_path
 from dwpz.store.snapshots import FORGOTTEN, SNAPSHOTS, snapshot_path
-from dwpz.store.store import POINTER, RUNS, Location, Store
+from dwpz.store.store import EVALUATIONS, POINTER, RUNS, Location, Store
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,12 @@ _REMEDIES = {
     FORGOTTEN: "Restore it from a backup, or delete the folder `forgotten` and forget the same users again.",
     SNAPSHOTS: "Ingest all the data again without --append, or go back to a sound run with `rollback --with-data`.",
     RUNS: "Run `dwpz fit`, which rewrites or replaces the served run. `dwpz gc --keep 1` removes older ones.",
+    EVALUATIONS: "Delete the folder `evaluations`, and run `dwpz evaluate` again. Only the report reads it.",
 }
 
 
 def verify(store: Location) -> Verification:
-    """Check the pointer, the latest snapshot, and every published run that is kept. Takes no lock."""
+    """Check the pointer, the latest snapshot, saved evaluations and every published run that is kept. Takes no lock."""
     opened = Store.open(store)
     while True:
         before = _outline(opened)
@@ -76,7 +77,13 @@ def _check(store: Store) -> tuple[tuple[str, ...], dict[str, str]]:
         faults.append(store.faults(snapshot_path(pointer.snapshot)))
     if pointer.has_forgotten:
         faults.append(store.faults(FORGOTTEN))
-    return runs, dict(chain(*faults))
+    return runs, dict(chain(*faults, _evaluation_faults(store)))
+
+
+def _evaluation_faults(store: Store) -> Iterator[tuple[str, str]]:
+    """Nothing promises that an evaluation is there, so one can be damaged but not missing."""
+    for name in store.records(EVALUATIONS):
+        yield from ((path, fault) for path, fault in store.faults(f"{EVALUATIONS}/{name}") if fault == "damaged")
 
 
 def _collected(store: Store, run_id: str) -> bool:

@@ -1,11 +1,12 @@
 import re
+import shutil
 
 import numpy as np
 import polars as pl
 import pytest
 
 import dwpz
-from dwpz.errors import InputError
+from dwpz.errors import InputError, StoreError
 from dwpz.reporting import sample, sharing
 from dwpz.reporting.tastes import taste_groups
 from dwpz.store.runs import Run
@@ -114,6 +115,42 @@ def test_change_since_the_last_run(paper_store, copy_of):
     change = Page(store).sections["change"]
     assert f"{len(after.join(before, ['user', 'item'])) / len(after):.0%} of the items" in change
     assert "4,8004,802+2" in change
+
+
+def test_an_inherited_auc_is_not_compared(hybrid_store, copy_of):
+    store = copy_of(hybrid_store)
+    dwpz.ingest(pl.DataFrame({"user": ["0"], "item": ["1"], "rating": [5]}), store=store, append=True)
+    assert dwpz.fit(store, incremental=True).plan.parent
+    assert "AUC" not in Page(store).sections["change"]
+    dwpz.fit(store, force=True)
+    assert "AUC" in Page(store).sections["change"]
+
+
+def test_a_damaged_earlier_run_costs_only_the_comparison(paper_store, copy_of, caplog):
+    store = copy_of(paper_store)
+    earlier = dwpz.status(store)["served"]
+    dwpz.fit(store, model="paper", seed=1, force=True)
+    (store / f"runs/{earlier}/lists/0/zarr.json").unlink()
+    assert "no earlier run" in Page(store).sections["change"]
+    assert f"run {earlier}, which is damaged" in caplog.text
+
+
+def test_verify_names_a_damaged_evaluation_that_stops_the_report(paper_store, copy_of):
+    store = copy_of(paper_store)
+    dwpz.evaluate(store, "few")
+    assert dwpz.verify(store).ok
+    [saved] = store.glob("evaluations/*/*/zarr.json")
+    saved.write_text(saved.read_text().replace("0.", "1.", 1))
+    with pytest.raises(StoreError, match="dwpz verify"):
+        Page(store)
+    [problem] = dwpz.verify(store).problems
+    assert store / problem.path == saved
+    shutil.rmtree(store / "evaluations")  # the remedy
+    assert "dwpz evaluate" in Page(store).sections["accuracy"]
+
+
+def test_a_user_may_be_named_by_a_number(paper_store, copy_of):
+    assert "User 7" in Page(copy_of(paper_store), users=7).sections["examples"]
 
 
 @pytest.mark.parametrize("columns", [["user", "item"], ["user", "item", "rating"]])
