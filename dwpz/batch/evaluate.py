@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -12,7 +13,7 @@ from dwpz.batch.evaluation_runs import refit_and_score
 from dwpz.batch.evaluation_trials import Trial, trials_of
 from dwpz.batch.fit import latest_data
 from dwpz.batch.planning import is_small
-from dwpz.batch.settings import check_options
+from dwpz.batch.settings import check_options, plain
 from dwpz.data.ids import positions
 from dwpz.data.snapshot import Snapshot
 from dwpz.errors import InputError
@@ -51,15 +52,16 @@ def evaluate(
     """
     if protocol not in get_args(Protocol):
         raise InputError(f"protocol must be one of {', '.join(get_args(Protocol))}, not {protocol!r}.")
-    check_options(Settings(model or Settings.model, top=top, seed=seed), 0, 0)
+    asked = plain(Settings(model or Settings.model, like_at, top=top, seed=seed))
+    check_options(asked)
     sharings: list[Sharing] = ["own", "pooled", "learned", "prior"] if ablation else ["own", "pooled", "learned"]
     store = Store.open(store)
     with writing(store):
         snapshot_id, snapshot = latest_data(store)
         served = Settings() if protocol == "paper" else _served_choices(store, snapshot)
         model = model or ("paper" if protocol == "paper" else served.model)
-        like_at = served.like_at if like_at is None else like_at
-        settings = Settings(model, like_at, served.extremes, top=top, seed=seed, targets=served.targets)
+        like_at = served.like_at if like_at is None else asked.like_at
+        settings = replace(asked, model=model, like_at=like_at, extremes=served.extremes, targets=served.targets)
         trials = trials_of(snapshot, protocol, settings)
         about = {"protocol": protocol, "snapshot": snapshot_id} | _about(trials, protocol)
         logger.info("%s.", protocol_title(about))

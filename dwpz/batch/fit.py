@@ -14,7 +14,7 @@ from dwpz.batch.incremental import changes_since
 from dwpz.batch.memory import check_workers, local_workers, parse_memory, worker_bytes
 from dwpz.batch.phases import execute
 from dwpz.batch.planning import is_small, make_plan
-from dwpz.batch.settings import check_options, settled
+from dwpz.batch.settings import check_options, plain, settled
 from dwpz.data.snapshot import Snapshot
 from dwpz.errors import GateError, StoreError
 from dwpz.model.inputs import ModelName, Settings, Sharing
@@ -54,7 +54,7 @@ def fit(
 
     The options are those of `dwpz fit`. `cluster` is any Dask cluster object or client, and is left running.
     """
-    asked = Settings(model, like_at, extremes, sharing, top, repeats, seed)
+    asked = plain(Settings(model, like_at, extremes, sharing, top, repeats, seed))
     check_options(asked, max_shrink, max_drop)
     budget = None if memory is None else parse_memory(memory)
     store = Store.open(store)

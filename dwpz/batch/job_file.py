@@ -17,10 +17,12 @@ from pydantic import (
     model_validator,
 )
 
+from dwpz.batch.memory import parse_memory
+from dwpz.batch.settings import check_options
 from dwpz.data.export import SUFFIXES
 from dwpz.data.locations import Location, failing_clearly, is_url
 from dwpz.errors import InputError
-from dwpz.model.inputs import ModelName, Sharing
+from dwpz.model.inputs import ModelName, Settings, Sharing
 
 
 def _beside_the_job(location: str, info: ValidationInfo) -> str:
@@ -95,10 +97,22 @@ class Fit(Table):
     seed: int | None = None
     memory: str | None = None
 
+    @model_validator(mode="after")
+    def _in_range(self) -> Self:
+        check_options(Settings(**self.keywords("incremental", "target", "memory")))
+        if self.memory is not None:
+            parse_memory(self.memory)
+        return self
+
 
 class Gate(Table):
     max_shrink: float | None = None
     max_drop: float | None = None
+
+    @model_validator(mode="after")
+    def _in_range(self) -> Self:
+        check_options(Settings(), **self.keywords())
+        return self
 
 
 class Cluster(Table):
@@ -134,6 +148,11 @@ class Evaluate(Table):
     top: int | None = None
     seed: int | None = None
     ablation: bool | None = None
+
+    @model_validator(mode="after")
+    def _in_range(self) -> Self:
+        check_options(Settings(**self.keywords("protocol", "ablation")))
+        return self
 
 
 class Report(Table):

@@ -56,7 +56,7 @@ def _users(tasks: Tasks, meter: Meter, with_lists: bool) -> Future:
     folder = "lists" if with_lists else "fits"
     stored = {int(name) for name in run.store.children(run.path(folder)) if run.store.has(run.path(f"{folder}/{name}"))}
     if stored:
-        logger.info("Resuming: %d of %d blocks are already in the store.", len(stored), len(run.blocks))
+        logger.info("Resuming: %d of %d blocks are in the store, and are kept if sound.", len(stored), len(run.blocks))
     blocks = [tasks.submit("users-fit", write_block, block, with_lists, index=block) for block in run.blocks]
     with span("aggregate"):
         summary = submit_reduction(tasks, blocks)

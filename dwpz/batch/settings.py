@@ -15,8 +15,16 @@ from dwpz.store.manifest import Plan
 MOST_LISTED = 1000
 
 
-def check_options(asked: Settings, max_shrink: float, max_drop: float) -> None:
+def plain(asked: Settings) -> Settings:
+    """With Python's scalars for NumPy's, which overflow in hashes and would give the same run another id."""
+    return replace(asked, **{name: part.item() for name, part in vars(asked).items() if isinstance(part, np.generic)})
+
+
+def check_options(asked: Settings, max_shrink: float = 0, max_drop: float = 0) -> None:
     """What can be checked without the data."""
+    for name, count in {"top": asked.top, "seed": asked.seed}.items():
+        if not isinstance(count, int):
+            raise InputError(f"{name} must be a whole number, not {count!r}.")
     rules = {
         "model": (asked.model, asked.model in get_args(ModelName), " or ".join(get_args(ModelName))),
         "sharing": (asked.sharing, asked.sharing in get_args(Sharing), f"one of {', '.join(get_args(Sharing))}"),

@@ -113,6 +113,7 @@ def test_fitting_again_repairs_the_served_run(paper_store, copy_of, harm):
     [
         ({"model": "svd"}, "hybrid or paper"),
         ({"top": 10**9}, "from 1 to 1000"),
+        ({"top": 2.5}, "whole number"),
         ({"extremes": float("nan")}, "at most 0.5"),
         ({"like_at": 9}, "no rating a like"),
         ({"memory": "lots"}, "such as 4GB"),
@@ -125,6 +126,13 @@ def test_bad_options_are_refused_before_any_work(ingested_store, copy_of, option
     with pytest.raises(InputError, match=message):
         dwpz.fit(store, **options)
     assert not (store / "runs").exists()
+
+
+def test_numpy_scalars_are_the_same_options(paper_store, copy_of):
+    store = copy_of(paper_store)
+    again = dwpz.fit(store, model="paper", top=np.int64(20), seed=np.int64(0), extremes=np.float64(0.1))
+    assert again.plan.run == served(paper_store).plan.run
+    assert dwpz.evaluate(store, "few", seed=np.int64(1)) == dwpz.evaluate(store, "few", seed=1)
 
 
 def test_only_the_named_sets_of_a_grouped_table_are_fitted(tmp_path):

@@ -123,7 +123,10 @@ def test_workers_write_filtered_parts_and_old_exports_are_pruned(folder, cluster
     [
         ("incremetal = true", "fit: there is no key 'incremetal'. Did you mean incremental?"),
         ('incremental = "yes"', "fit.incremental: Input should be a valid boolean, not 'yes'"),
-        ("top = 0", "top must be from 1"),
+        ("top = 0", "fit: top must be from 1"),
+        ('memory = "lots"', "fit: memory must be a size"),
+        ("[gate]\nmax_shrink = 20", "gate: max_shrink must be from 0 to 1, not 20"),
+        ("[evaluate]\ntop = 0", "evaluate: top must be from 1"),
         ("[gat]", "Did you mean gate?"),
         ('[export]\noutput = "a.csv"', "two brackets"),
         ("[[export]]\ntop = 3", "export.1.output is missing"),
