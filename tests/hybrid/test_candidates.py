@@ -1,5 +1,6 @@
 """Candidates and lists, against scoring the whole catalogue."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -62,11 +63,19 @@ def test_candidates_qualify_and_hold_the_best_of_each_kind_of_evidence(name, rep
     qualifies, chosen = allowed & (dense(barred) == 0), dense(found.items.with_values(1 + 0 * found.items.values))
     assert (chosen <= qualifies).all()
     assert (found.items.lengths >= 10).all()
+    np.testing.assert_array_equal(*(np.sort(start.counts * mask)[:, -5:] for mask in (chosen, qualifies)))
     for column, evidence in literal_evidence(dense(met), links, kin).items():
         at_candidates = evidence[found.items.owners, found.items.columns]
         np.testing.assert_allclose(found.evidence[:, column], at_candidates, rtol=1e-4, atol=1e-6)
         best_chosen, best = (np.sort(np.maximum(evidence, 0) * mask)[:, -5:] for mask in (chosen, qualifies))
         np.testing.assert_allclose(best_chosen, best, rtol=1e-4, atol=1e-6)
+
+
+def test_short_histories_get_more_candidates():
+    context = ordinary("cold")[1].context
+    start, links, kin = context.shared("start"), context.shared("links"), context.shared("catalogue").kin
+    rooms = [Proposer(replace(start, users=users), links, kin).room(10, None) for users in (100, 700, 10**6)]
+    assert rooms == [64, 128, 192]
 
 
 @cache

@@ -15,10 +15,13 @@ from dwpz.model.rows import Rows
 # Kinds of evidence that a person will meet an item. Each in turn proposes its best, up to a running total.
 AGAIN, KIN, CLOSEST, NEAR, FRESH, SMOOTH, RIDGE = range(7)
 KINDS = 7
-_TOTALS = np.array([12, 8, 8, 6, 2, 16, 24])
+_TOTALS = np.array([12, 8, 8, 6, 2, 12, 20])
+_POPULAR = 8  # places that are left for the most popular items
+_AMPLE_HISTORY = 48  # a shorter average makes the evidence vague and each candidate cheap, so there are more
+_MOST_FOR_SPARSE = 3
 _USUAL_TOP = 20  # longer lists get more candidates in proportion
 _MOST_SCALED = 8
-_FEW = 256  # when no more items than this are allowed, all are scored
+_FEW = 256  # a catalogue of no more items is scored whole
 _MOST_FRESH = 1024
 
 
@@ -111,6 +114,17 @@ class Proposer:
         # Items that nobody has rated come last, by the popularity that their content foretells.
         self._popular = np.lexsort((-start.popularity, start.counts == 0)).astype(np.int32)
         self._start = start
+        shortfall = _AMPLE_HISTORY * start.users / max(start.counts.sum(), 1)
+        self._least_scale = int(np.clip(round(shortfall), 1, _MOST_FOR_SPARSE))
+
+    def _scale(self, top: int, allowed: np.ndarray | None) -> int:
+        """A filter may leave only items with few links, among which the proposals are a poor guide."""
+        return min(max(-(-top // _USUAL_TOP), self._least_scale), _MOST_SCALED) if allowed is None else _MOST_SCALED
+
+    def room(self, top: int, allowed: np.ndarray | None) -> int:
+        """The most candidates that one person gets."""
+        catalogue, proposed = len(self._popular), self._scale(top, allowed) * (int(_TOTALS[KIN:].sum()) + _POPULAR)
+        return max(proposed, min(top + top // 2, catalogue), catalogue if catalogue <= _FEW else 0)
 
     def propose(self, profiles: Profiles, met: Rows, top: int, allowed: np.ndarray | None, barred: Rows) -> Candidates:
         """`met` holds the strength of each meeting. There are at least `top` candidates, if that many qualify."""
@@ -122,11 +136,8 @@ class Proposer:
         pools = fresh, head[:SMOOTH_HEAD], head
         bounds = np.cumsum([*[0] * (FRESH + 1), *map(len, pools)])
 
-        # A filter may leave only items with few links, among which the proposals are a poor guide.
-        scale = -(-top // _USUAL_TOP) if allowed is None else _MOST_SCALED
-        totals = _TOTALS * min(scale, _MOST_SCALED)
+        totals, room = _TOTALS * self._scale(top, allowed), self.room(top, allowed)
         totals[RIDGE] = totals[KIN:].sum()
-        room = max(int(totals[RIDGE]), min(top + top // 2, catalogue), len(popular) if len(popular) <= _FEW else 0)
         chosen, evidence = np.full((len(met), room), -1, np.int32), np.empty((len(met), room, KINDS), np.float32)
         taken = np.zeros(catalogue, np.int32) if allowed is None else (~allowed).astype(np.int32)
         _choose(

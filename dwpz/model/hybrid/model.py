@@ -71,7 +71,7 @@ class Hybrid:
 
     def rank(self, people: People, fits: Fits, top: int, allowed: np.ndarray | None, barred: Rows) -> Lists:
         lessons, parts = self._lessons, []
-        for rows in _batches(len(people), max(1, _PAIRS_AT_ONCE // max(3 * top, 64 if allowed is None else 512))):
+        for rows in _batches(len(people), max(1, _PAIRS_AT_ONCE // self._ranker.proposer.room(top, allowed))):
             profiles, parameters = self._restored(people.take(rows), take(fits, rows))
             found = self._ranker.propose(profiles, top, allowed, barred.take(rows))
             judged = self._ranker.judge(profiles, parameters, lessons.shared, lessons.blend, found)
