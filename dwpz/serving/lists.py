@@ -1,5 +1,7 @@
 """Top-N lists: the stored ones where they answer the question, and the model's where they do not."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -34,41 +36,58 @@ def list_table(run: Run, audience: Audience, top: int, rules: Rules) -> pl.DataF
 
 
 def best_lists(run: Run, audience: Audience, top: int, rules: Rules) -> Lists:
-    """The model is loaded only if somebody's stored list falls short."""
-    top = min(top, len(run.ids.items))
+    """What qualifies of each person's usual list, then more if that falls short. So no two answers disagree on it."""
+    top, usual_top = min(top, len(run.ids.items)), run.plan.settings.top
     repeats = run.plan.settings.repeats if rules.repeats is None else rules.repeats
     excluded = rules.excluded_for(audience.ids, len(run.ids.items))
-    usable = np.flatnonzero((audience.users >= 0) & (run.plan.settings.repeats or not repeats))
-    stored, enough = _from_stored(run, audience.users[usable], top, rules.allowed, excluded.take(usable), repeats)
-    answered = usable[enough]
-    waiting = np.setdiff1d(np.arange(len(audience.users)), answered, assume_unique=True)
+    usual = _usual_lists(run, audience, repeats)
+    kept = _head(_qualifying(usual, rules.allowed, excluded), top)
+    short = np.flatnonzero((kept.scores.lengths < top) & (usual.scores.lengths >= usual_top))
+    if not len(short):
+        return kept
+    shown = usual.scores.take(short)
+    barred = _union(excluded.take(short), shown)
+    more = _ranked(run, audience.take(short), max(top, usual_top), rules.allowed, barred, repeats)
+    # This search is wider, and may find an item that the usual one passed over.
+    ceilings = shown.values[shown.starts[1:] - 1][more.scores.owners]
+    more = Lists(more.scores.with_values(np.minimum(more.scores.values, ceilings)), more.p_like)
+    return _head(_gathered(run, audience, [(np.arange(len(audience.users)), kept), (short, more)]), top)
 
-    def rank(rows: np.ndarray) -> Lists:
+
+def _usual_lists(run: Run, audience: Audience, repeats: bool) -> Lists:
+    """As the fit stored them, or would have. The model is loaded only for those who have none."""
+    stored = (audience.users >= 0) & (repeats == run.plan.settings.repeats)
+    others, width = np.flatnonzero(~stored), len(run.ids.items)
+    nothing = Rows.empty(len(others), width)
+    parts = [(others, _ranked(run, audience.take(others), min(run.plan.settings.top, width), None, nothing, repeats))]
+    if stored.any():
+        parts.append((np.flatnonzero(stored), run.lists_of(audience.users[stored])))
+    return _gathered(run, audience, parts)
+
+
+def _ranked(run: Run, audience: Audience, top: int, allowed: np.ndarray | None, barred: Rows, repeats: bool) -> Lists:
+    def rank(rows: np.ndarray) -> tuple[np.ndarray, Lists]:
         people, fits = audience.take(rows).fitted(run)
-        barred = excluded.take(rows) if repeats else _union(excluded.take(rows), people.histories)
-        # A longer list is chosen from more candidates, so never ask for less than the batch did.
-        return _head(run.model.rank(people, fits, max(top, run.plan.settings.top), rules.allowed, barred), top)
+        left_out = barred.take(rows) if repeats else _union(barred.take(rows), people.histories)
+        return rows, run.model.rank(people, fits, top, allowed, left_out)
 
-    batches = [waiting[rows] for rows in audience.take(waiting).batches(run)]
-    parts = [take(stored, np.flatnonzero(enough)), *in_threads(run, rank, batches)]
-    return take(concatenate(parts), np.argsort(np.concatenate([answered, *batches])))
+    return _gathered(run, audience, in_threads(run, rank, audience.batches(run)))
 
 
-def _from_stored(
-    run: Run, users: np.ndarray, top: int, allowed: np.ndarray | None, barred: Rows, repeats: bool
-) -> tuple[Lists, np.ndarray]:
-    """What qualifies of each stored list, and whether that is the whole answer."""
-    if not len(users):
-        return Lists(Rows.empty(0, barred.width), np.zeros(0, np.float32)), np.zeros(0, bool)
-    lists = run.lists_of(users)
-    holds_everything = lists.scores.lengths < run.plan.settings.top
-    if run.plan.settings.repeats and not repeats:
-        barred = _union(barred, run.data.ratings.take(users))
-    if len(barred.columns):
-        lists = _keep(lists, ~np.isin(lists.scores.pair_keys, barred.pair_keys))
-    if allowed is not None:
-        lists = _keep(lists, allowed[lists.scores.columns])
-    return _head(lists, top), holds_everything | (lists.scores.lengths >= top)
+def _gathered(run: Run, audience: Audience, parts: list[tuple[np.ndarray, Lists]]) -> Lists:
+    """Each part says which of the audience its lists are for. One person's lists are joined end to end."""
+    if not parts:
+        return Lists(Rows.empty(len(audience.users), len(run.ids.items)), np.zeros(0, np.float32))
+    owners = np.concatenate([rows for rows, _ in parts])
+    lists = take(concatenate([lists for _, lists in parts]), np.argsort(owners, kind="stable"))
+    firsts = np.searchsorted(np.sort(owners), np.arange(len(audience.users) + 1))
+    return Lists(replace(lists.scores, starts=lists.scores.starts[firsts]), lists.p_like)
+
+
+def _qualifying(lists: Lists, allowed: np.ndarray | None, excluded: Rows) -> Lists:
+    if len(excluded.columns):
+        lists = _keep(lists, ~np.isin(lists.scores.pair_keys, excluded.pair_keys))
+    return lists if allowed is None else _keep(lists, allowed[lists.scores.columns])
 
 
 def _head(lists: Lists, top: int) -> Lists:

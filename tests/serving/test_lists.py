@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 
 import dwpz
 from dwpz.data.filters import Filters
+from dwpz.data.planted import planted
 from dwpz.serving.lists import block_table
 
 
@@ -49,6 +50,26 @@ def test_filters_apply_before_selecting(loaded, run, unseen, recall, allowed_cou
     table = loaded.recommend(allow=[*allow, "no such item"], deny=deny, exclude=exclude)
     qualifying = unseen.filter(pl.col("item").is_in(allow[2:])).join(exclude, on=["user", "item"], how="anti")
     assert_best_of(table, qualifying, 10, recall)
+
+
+def test_longer_and_filtered_lists_begin_with_the_usual_one(tmp_path):
+    data = planted(users=200, items=1500, ratings=10_000)  # too many items for all to be scored
+    dwpz.ingest(data.ratings, data.items, store=tmp_path)
+    dwpz.fit(tmp_path)
+    loaded = dwpz.load(tmp_path)
+    for history in None, data.ratings.sample(fraction=0.5, seed=0):
+        usual, longer = (loaded.recommend(history=history, top=top) for top in (20, 200))
+        assert_frame_equal(longer.filter(pl.col("rank") <= 20), usual)
+        assert len(longer) == 10 * len(usual) == len(longer.unique(["user", "item"]))
+        steps = longer.select(pl.col("score").diff().over("user"))["score"]
+        assert steps.max() == 0  # none rises, and some item that was passed over is held level
+
+        odd = pl.col("item").cast(pl.Int64) % 2 == 1
+        filtered = loaded.recommend(history=history, top=20, allow=longer.filter(odd)["item"].unique().to_list())
+        expected = usual.filter(odd).with_columns(
+            rank=pl.int_range(1, pl.len() + 1, dtype=usual["rank"].dtype).over("user")
+        )
+        assert expected.join(filtered, on=["user", "rank", "item", "score"], how="anti").is_empty()
 
 
 def test_filters_come_from_files_and_attributes(loaded, planted_data, unseen, recall, tmp_path):
