@@ -15,7 +15,7 @@ from dwpz.data.ids import TEXT, positions, text_array
 from dwpz.data.item_tables import ItemTable
 from dwpz.data.snapshot import Column, ColumnKind, spread
 from dwpz.data.table import listed
-from dwpz.data.titles import split_year
+from dwpz.data.titles import first_words, split_year
 from dwpz.data.values import unreadable
 from dwpz.errors import InputError
 
@@ -42,6 +42,8 @@ def describe_items(
         columns[label] = _one_per_item(name, cast(ColumnKind, kind), pairs, len(items), decimal_comma)
     if (titles != "").any():
         columns |= _title_columns(titles, columns.get("year"), kinds.get("year") != "ignore")
+    elif "title" not in stored and (texts := [column for column in columns.values() if column.kind == "text"]):
+        titles = text_array(first_words(texts[0].values))
     limits.refuse_above(
         limits.FEATURES, len(columns), "features", "The item table", "Drop some, or join them in one embedding."
     )

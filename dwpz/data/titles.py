@@ -5,6 +5,7 @@ import polars as pl
 from dwpz.data.ids import Texts, text_series
 
 _YEAR = r"\s*[(\[]((?:1[5-9]|20)\d\d)(?:\s*[-–]\s*\d{0,4}\s*)?[)\]]"  # noqa: RUF001
+_EXCERPT = 60
 _ARTICLES = "the|a|an|le|la|les|l'|il|el|los|las|der|die|das|un|une|una|ein|eine|o|os|i|lo|de|det|den"
 
 
@@ -13,6 +14,12 @@ def split_year(titles: Texts) -> tuple[pl.Series, pl.Series]:
     titles = text_series(titles)
     years = titles.str.extract(rf"(?s)^.*{_YEAR}", 1).cast(pl.Float64, strict=False)
     return titles.str.replace_all(_YEAR, "").str.strip_chars(), years
+
+
+def first_words(texts: Texts) -> pl.Series:
+    """What stands in for the title of an item that has only a text."""
+    words = text_series(texts).str.head(4 * _EXCERPT).str.replace_all(r"\s+", " ").str.strip_chars()
+    return words.str.replace(rf"^(.{{{_EXCERPT}}}).+", "$1...")
 
 
 def match_key(titles: pl.Series) -> pl.Series:

@@ -24,6 +24,15 @@ def test_titles_years_and_lists_and_the_items_of_either_table(tmp_path):
     }
 
 
+def test_the_start_of_a_text_stands_in_for_titles_but_never_replaces_one(tmp_path):
+    long = "A man walks into a bar with a duck " * 3
+    jokes = f'movieId,text\n1,"Knock  knock,\nwho is there at the door?"\n2,{long}\n'
+    snapshot = built(tmp_path, RATINGS, jokes)
+    assert snapshot.ids.titles.tolist() == ["Knock knock, who is there at the door?", f"{long[:60]}...", ""]
+    assert [column.name for column in snapshot.columns] == ["text"]
+    assert not any(built(tmp_path, RATINGS, jokes, joining=built(tmp_path, RATINGS, MOVIES)).ids.titles)
+
+
 @pytest.mark.parametrize(
     "content",
     [
