@@ -67,7 +67,7 @@ class Bucket:
             # S3's reply to a bad signature quotes the key's id and the session token, so only its status is kept.
             reason = str(error).partition("\n")[0].partition("<")[0].rstrip(": ")
             raise StoreError(
-                f"Cannot {action} the store {self.location}: {reason}. "
+                f"Cannot {action} {self.location}: {reason}. "
                 "Check that the bucket exists, and the AWS_* variables for credentials, region and endpoint. "
                 "An http:// endpoint needs AWS_ALLOW_HTTP=true."
             ) from None

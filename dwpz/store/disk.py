@@ -94,7 +94,7 @@ class Disk:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
             remedy = "Free some space (`dwpz gc` removes old runs)" if full else "Check the path and its permissions"
             raise StoreError(
-                f"Cannot {action} the store {self.location}: {error.strerror}. {remedy}, then run this again."
+                f"Cannot {action} {self.location}: {error.strerror}. {remedy}, then run this again."
             ) from error
 
 
