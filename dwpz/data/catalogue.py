@@ -43,7 +43,7 @@ def describe_items(
     if (titles != "").any():
         columns |= _title_columns(titles, columns.get("year"), kinds.get("year") != "ignore")
     elif "title" not in stored and (texts := [column for column in columns.values() if column.kind == "text"]):
-        titles = text_array(first_words(texts[0].values))
+        titles[:] = text_array(first_words(texts[0].values))
     limits.refuse_above(
         limits.FEATURES, len(columns), "features", "The item table", "Drop some, or join them in one embedding."
     )
