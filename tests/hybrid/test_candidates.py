@@ -75,7 +75,7 @@ def test_short_histories_get_more_candidates():
     context = ordinary("cold")[1].context
     start, links, kin = context.shared("start"), context.shared("links"), context.shared("catalogue").kin
     rooms = [Proposer(replace(start, users=users), links, kin).room(10, None) for users in (100, 700, 10**6)]
-    assert rooms == [64, 128, 192]
+    assert rooms == [72, 144, 216]
 
 
 @cache

@@ -15,7 +15,7 @@ from dwpz.model.rows import Rows
 # Kinds of evidence that a person will meet an item. Each in turn proposes its best, up to a running total.
 AGAIN, KIN, CLOSEST, NEAR, FRESH, SMOOTH, RIDGE = range(7)
 KINDS = 7
-_TOTALS = np.array([12, 8, 8, 6, 2, 12, 20])
+_TOTALS = np.array([12, 8, 8, 6, 2, 16, 24])
 _POPULAR = 8  # places that are left for the most popular items
 _AMPLE_HISTORY = 48  # a shorter average makes the evidence vague and each candidate cheap, so there are more
 _MOST_FOR_SPARSE = 3
