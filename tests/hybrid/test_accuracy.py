@@ -1,5 +1,7 @@
 """Floors on planted data, so that no change loses accuracy unnoticed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -16,7 +18,10 @@ from tests.hybrid.helpers import fit_snapshot, fit_trial, means, ordinary, tally
     [("warm", 0.80, 0.515, 0.18), ("few", 0.76, 0.57, 0.26), ("cold", 0.715, 0.58, 0.18)],
 )
 def test_accuracy_stays_above_its_floor(protocol, auc, log_loss, ndcg):
-    found = means(tally_of(*ordinary(protocol)))
+    """Over three fits: the seed alone moves the cold split's NDCG by about 0.03."""
+    trial, first = ordinary(protocol)
+    others = [fit_snapshot(trial.training, replace(trial.settings, seed=seed)) for seed in (1, 2)]
+    found = means(Tally.stack([tally_of(trial, fitted) for fitted in (first, *others)]))
     assert found["auc"] > auc
     assert found["log_loss"] < log_loss
     assert found["ndcg"] > ndcg
