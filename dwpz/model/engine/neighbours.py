@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dwpz.model.engine.jit import exactly, kernel
+
 EXACT_UP_TO = 4096
 _GRID = 4000.0  # its square is below 2**24
 _CELL = 256  # rows, on average
@@ -15,6 +17,7 @@ _LARGEST_CELL = 2 * _CELL
 _FEWEST_PROBES, _MOST_PROBES = 16, 64  # between them, one cell in 32
 _PRODUCTS_AT_ONCE = 2**21
 _ROW_BITS = 32
+_LAST_ROW = 2**_ROW_BITS - 1
 _NOTHING = np.iinfo(np.int64).min
 
 
@@ -64,33 +67,45 @@ def build_index(vectors: np.ndarray) -> Index:
     return Index(grid.astype(np.int16), order.astype(np.int32), np.append(firsts, count), centres.astype(np.int16))
 
 
-def _largest(keys: np.ndarray, k: int) -> np.ndarray:
-    if k < keys.shape[1]:
-        keys.partition(-k, axis=1)
-    return keys[:, -k:]
+@kernel
+def _keep_best(products: np.ndarray, rows: np.ndarray, askers: np.ndarray, keys: np.ndarray) -> None:
+    """Each asker's keys are a heap with the lowest on top. A key is the similarity, then the complement of the row."""
+    size = keys.shape[1]
+    for visit in range(len(askers)):
+        heap, similarities = keys[askers[visit]], products[visit]
+        lowest = np.float32(heap[0] >> _ROW_BITS)
+        for place in range(len(rows)):
+            if similarities[place] < lowest:
+                continue
+            key = np.int64(similarities[place]) << _ROW_BITS | _LAST_ROW - rows[place]
+            if key < heap[0]:
+                continue
+            slot, child = 0, 1
+            while child < size:
+                child += heap[min(child + 1, size - 1)] < heap[child]
+                if heap[child] > key:
+                    break
+                heap[slot], slot, child = heap[child], child, 2 * child + 1
+            heap[slot] = key
+            lowest = np.float32(heap[0] >> _ROW_BITS)
 
 
-def _best(queries: np.ndarray, vectors: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
-    """Up to k keys for each query, unordered. A key is the similarity, then the complement of the row's number."""
-    keys = (queries @ vectors.astype(np.float32).T).astype(np.int64)
-    keys <<= _ROW_BITS
-    keys |= ~rows.astype(np.uint32)
-    return _largest(keys, k)
+def _visit(keys: np.ndarray, askers: np.ndarray, queries: np.ndarray, vectors: np.ndarray, rows: np.ndarray) -> None:
+    _keep_best(queries[askers] @ vectors.astype(np.float32).T, exactly(rows, np.int32), askers, keys)
 
 
 def _rows_of(keys: np.ndarray) -> np.ndarray:
     return (~keys).astype(np.int32)
 
 
-def _probe(index: Index, queries: np.ndarray, k: int, probes: int) -> np.ndarray:
-    cells = _rows_of(_best(queries, index.centres, np.arange(len(index.centres)), probes)).ravel()
-    found = np.full((len(cells), min(k, int(np.diff(index.starts).max()))), _NOTHING)
+def _probe(index: Index, queries: np.ndarray, probes: int, keys: np.ndarray) -> None:
+    nearest = np.full((len(queries), probes), _NOTHING)
+    _visit(nearest, np.arange(len(queries)), queries, index.centres, np.arange(len(index.centres)))
+    cells = _rows_of(nearest).ravel()
     order = np.argsort(cells, kind="stable")
     for visits in np.split(order, np.flatnonzero(np.diff(cells[order])) + 1):
         span = slice(*index.starts[cells[visits[0]] :][:2])
-        keys = _best(queries[visits // probes], index.vectors[span], index.rows[span], k)
-        found[visits, : keys.shape[1]] = keys
-    return _largest(found.reshape(len(queries), -1), k)
+        _visit(keys, visits // probes, queries, index.vectors[span], index.rows[span])
 
 
 def search(index: Index, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -101,9 +116,8 @@ def search(index: Index, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.nd
     k, cells = min(k, len(index.rows)), len(index.centres)
     keys, grid = np.full((len(queries), k), _NOTHING), _rounded(queries)
     probes = min(max(_FEWEST_PROBES, min(cells // 32, _MOST_PROBES), 4 * k // _CELL), cells)
-    width = len(index.rows) if cells == 1 else max(cells, probes * min(k, _LARGEST_CELL))
-    for part in _chunks(len(queries) if k else 0, width):
-        best = _best(grid[part], index.vectors, index.rows, k) if cells == 1 else _probe(index, grid[part], k, probes)
-        keys[part, : best.shape[1]] = np.sort(best, axis=1)[:, ::-1]
+    for part in _chunks(len(queries) if k else 0, max(cells, int(np.diff(index.starts).max(initial=0)))):
+        _probe(index, grid[part], probes, keys[part])
+    keys = np.sort(keys, axis=1)[:, ::-1]
     similarities = np.where(keys == _NOTHING, 0, keys >> _ROW_BITS) / _GRID**2
     return _rows_of(keys), similarities.astype(np.float32)
