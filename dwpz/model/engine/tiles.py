@@ -13,10 +13,10 @@ def tile_count(points: int) -> int:
     return -(-points // LANES)
 
 
-def blank(tiles: int, rows: int) -> np.ndarray:
-    """(tiles, rows, LANES) float32 zeros, starting on a cache line: a load that straddles two costs double."""
+def blank(tiles: int, rows: int, zeroed: bool = True) -> np.ndarray:
+    """(tiles, rows, LANES) float32, starting on a cache line: a load that straddles two costs double."""
     size = math.prod((tiles, rows, LANES))
-    room = np.zeros(size + _CACHE_LINE // 4, np.float32)
+    room = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE // 4, np.float32)
     first = -room.__array_interface__["data"][0] % _CACHE_LINE // 4
     return room[first : first + size].reshape(tiles, rows, LANES)
 

@@ -24,8 +24,8 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 @kernel
 def _times(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(out)):
-        for tile in range(dense.shape[1]):
+    for tile in range(dense.shape[1]):  # outermost, so that this strip of `dense` stays in the cache
+        for row in range(len(out)):
             total = spread(0.0)
             for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                 total = multiply_add(spread(values[entry]), load(dense, columns[entry], tile), total)
@@ -34,7 +34,7 @@ def _times(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: n
 
 def times(rows: Rows, dense: np.ndarray) -> np.ndarray:
     """rows @ dense, several times as fast as SciPy's."""
-    out = blank(len(rows), dense.shape[1] // LANES)
+    out = blank(len(rows), dense.shape[1] // LANES, zeroed=False)
     _times(rows.starts, rows.columns, rows.values, tiled(dense), out)
     return out.reshape(len(rows), dense.shape[1])
 

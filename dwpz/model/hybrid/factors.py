@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwpz.model.engine.jit import kernel
-from dwpz.model.engine.lanes import LANES, lane_sum, load, multiply_add, spread, store
+from dwpz.model.engine.lanes import FEW_REGISTERS, LANES, lane_sum, load, multiply_add, spread, store
 from dwpz.model.engine.tiles import blank
 from dwpz.model.hybrid.algebra import Matrix, column_counts, dots, row_sums, singular_vectors, tiled
 from dwpz.model.hybrid.ridge import Regression, Ridge
@@ -79,23 +79,22 @@ def _solve(
             for entry in range(np.uint64(first), np.uint64(last)):
                 moment = multiply_add(spread(targets[entry]), load(means, columns[entry], 0), moment)
                 diagonal = diagonal + load(variances, columns[entry], 0)
-            for a in range(0, LANES, 4):  # four rows of the Gram matrix stay in registers
-                one, two, three, four = (
-                    load(gram, 0, a),
-                    load(gram, 0, a + 1),
-                    load(gram, 0, a + 2),
-                    load(gram, 0, a + 3),
-                )
+            for a in range(0, LANES, 2 if FEW_REGISTERS else 4):  # so many rows of the Gram matrix stay in registers
+                one, two, three, four = load(gram, 0, a), load(gram, 0, a + 1), moment, moment
+                if not FEW_REGISTERS:
+                    three, four = load(gram, 0, a + 2), load(gram, 0, a + 3)
                 for entry in range(np.uint64(first), np.uint64(last)):
                     vector, cell = load(means, columns[entry], 0), np.uint64(columns[entry] * LANES + a)
                     one = multiply_add(spread(flat[cell]), vector, one)
                     two = multiply_add(spread(flat[cell + np.uint64(1)]), vector, two)
-                    three = multiply_add(spread(flat[cell + np.uint64(2)]), vector, three)
-                    four = multiply_add(spread(flat[cell + np.uint64(3)]), vector, four)
+                    if not FEW_REGISTERS:
+                        three = multiply_add(spread(flat[cell + np.uint64(2)]), vector, three)
+                        four = multiply_add(spread(flat[cell + np.uint64(3)]), vector, four)
                 store(gram, 0, a, one)
                 store(gram, 0, a + 1, two)
-                store(gram, 0, a + 2, three)
-                store(gram, 0, a + 3, four)
+                if not FEW_REGISTERS:
+                    store(gram, 0, a + 2, three)
+                    store(gram, 0, a + 3, four)
         for a in range(LANES):
             store(gram, 0, a, multiply_add(load(identity, 0, a), diagonal, load(gram, 0, a)))
         for pivot in range(LANES):  # Gauss-Jordan inversion in place

@@ -24,9 +24,7 @@ _LONGEST = 256  # of a history, for counting pairs in it
 @dataclass(frozen=True)
 class Links:
     head: np.ndarray  # (at most 2048,) int32: the most popular items, most first
-    ridge: (
-        np.ndarray
-    )  # (head, targets padded to LANES) float32: Steck's EASE; smooth for the first 512, then sharp for all
+    ridge: np.ndarray  # (head, padded targets) float32: Steck's EASE; smooth for the first 512, then sharp for all
     near: Rows  # items by items, the long tail too: the largest cosines between their audiences
 
 
@@ -61,7 +59,8 @@ def build_links(data: Dataset, like_at: float | None) -> Links:
     met = met.with_values(met.values * np.repeat((50 / (met.lengths + 10)) ** _DAMPING, met.lengths))
     head = np.argsort(-counts, kind="stable")[: min(_HEAD, np.count_nonzero(counts))].astype(np.int32)
     products = gram(within(met, head).transpose())
-    ridge = np.zeros((len(head), LANES * tile_count(len(head[:SMOOTH_HEAD]) + len(head))), np.float32)
+    tiles = tile_count(len(head[:SMOOTH_HEAD]) + len(head)) | 1  # odd, or rows would fight over the same cache lines
+    ridge = np.zeros((len(head), LANES * tiles), np.float32)
     smooth = _regress_on_the_others(products[:_SMOOTH_SOURCES, :_SMOOTH_SOURCES], _SMOOTH_RIDGE)[:, :SMOOTH_HEAD]
     ridge[: len(smooth), : smooth.shape[1]] = smooth
     ridge[:, smooth.shape[1] :][:, : len(head)] = _regress_on_the_others(products, _RIDGE)

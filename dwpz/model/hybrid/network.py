@@ -8,7 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dwpz.model.engine.exp import fast_exp
+from dwpz.model.engine.jit import kernel
+from dwpz.model.engine.lanes import lesser, load, multiply_add, spread, store
 from dwpz.model.engine.lbfgs import advance, workspace
+from dwpz.model.engine.tiles import blank, fill, tile_count
 
 _FURTHEST = 4.0  # standard deviations: context beyond what the holdout showed is not extrapolated to
 
@@ -59,6 +63,42 @@ class Network:
         return sum(self.gates(context) * signals, np.zeros(signals.shape[1], np.float32))
 
 
+@kernel
+def _backpropagate(
+    table: np.ndarray, first: np.ndarray, second: np.ndarray, room: np.ndarray, margins: np.ndarray, slopes: np.ndarray
+) -> None:
+    """Write each example's margin, and add the log loss's gradient to `slopes`: by the first layer, then the second.
+
+    The rows of `table` are the inputs, the signals, then the offset, the outcome's sign and the importance.
+    """
+    (hidden, inputs), signals, one, far = first.shape, len(second), spread(1.0), spread(80.0)
+    for tile in range(len(table)):
+        output = load(table, tile, inputs + signals)
+        for unit in range(hidden + 1):
+            level, worth = one, spread(0.0)
+            if unit < hidden:
+                total = spread(0.0)
+                for row in range(inputs):
+                    total = multiply_add(spread(first[unit, row]), load(table, tile, row), total)
+                level = one - spread(2.0) / (one + fast_exp(lesser(total + total, far)))  # tanh
+            for row in range(signals):
+                worth = multiply_add(spread(second[row, unit]), load(table, tile, inputs + row), worth)
+            output = multiply_add(level, worth, output)
+            store(room, unit, 0, level)
+            store(room, unit, 1, worth * (level * level - one))
+        sign = load(table, tile, inputs + signals + 1)
+        store(margins, tile, 0, sign * output)
+        pull = sign * load(table, tile, inputs + signals + 2) / (one + fast_exp(lesser(sign * output, far)))
+        for unit in range(hidden + 1):
+            by_total, by_worth = pull * load(room, unit, 1), pull * load(room, unit, 0)
+            for row in range(inputs if unit < hidden else 0):
+                at = unit * inputs + row
+                store(slopes, 0, at, multiply_add(by_total, load(table, tile, row), load(slopes, 0, at)))
+            for row in range(signals):
+                at = first.size + row * (hidden + 1) + unit
+                store(slopes, 0, at, load(slopes, 0, at) - by_worth * load(table, tile, inputs + row))
+
+
 def train(parts: Sequence[Examples], gates: np.ndarray, hidden: int, freedom: float, steps: int) -> Network:
     """Minimise the log loss under a Gaussian prior, about constant `gates`: they are what no examples give."""
     examples = Examples(
@@ -71,27 +111,26 @@ def train(parts: Sequence[Examples], gates: np.ndarray, hidden: int, freedom: fl
     seeded = np.random.default_rng(0).normal(0, 0.5 * len(context) ** -0.5, (hidden, len(context) + 1))
     second = np.column_stack([np.zeros((len(gates), hidden)), gates])
     mean = np.concatenate([seeded.ravel(), second.ravel()])
-    spread = np.full(second.shape, freedom)
-    spread[:, -1] = 1.0
-    scale = np.concatenate([np.full(seeded.size, freedom), spread.ravel()])
+    leeway = np.full(second.shape, freedom)
+    leeway[:, -1] = 1.0
+    scale = np.concatenate([np.full(seeded.size, freedom), leeway.ravel()])
 
     def network(position: np.ndarray) -> Network:
         first, last = np.split((mean + scale * position).astype(np.float32), [seeded.size])
         return Network(centre, deviation, first.reshape(seeded.shape), last.reshape(second.shape))
 
-    inputs = network(np.zeros(len(mean))).inputs(context)
-    signs = np.where(examples.outcomes, np.float32(1), np.float32(-1))
-    units = np.ones((hidden + 1, len(signs)), np.float32)
+    signs = np.where(examples.outcomes, 1, -1)
+    rows = np.vstack(
+        [network(np.zeros(len(mean))).inputs(context), signals, examples.offsets, signs, importance], dtype=np.float32
+    )
+    table = blank(tile_count(len(signs)), len(rows))
+    fill(table, rows.T)
+    room, margins = blank(hidden + 1, 2), blank(len(table), 1)
 
     def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
-        now = network(position)
-        np.tanh(now.first @ inputs, out=units[:-1])
-        margins = signs * (np.einsum("ij,ij->j", now.second @ units, signals) + examples.offsets)
-        losses = -log_logistic(margins)
-        by_gate = signals * (-signs * importance * logistic(-margins))
-        by_unit = now.second[:, :-1].T @ by_gate
-        by_unit *= 1 - units[:-1] ** 2
-        gradient = np.concatenate([(by_unit @ inputs.T).ravel(), (by_gate @ units.T).ravel()])
-        return float((importance * losses).sum(dtype=np.float64) + position @ position / 2), scale * gradient + position
+        now, slopes = network(position), blank(1, len(position))
+        _backpropagate(table, now.first, now.second, room, margins, slopes)
+        loss = -(importance * log_logistic(margins.ravel()[: len(signs)])).sum(dtype=np.float64)
+        return float(loss + position @ position / 2), scale * slopes[0].sum(axis=1, dtype=np.float64) + position
 
     return network(minimised(objective, len(mean), steps))

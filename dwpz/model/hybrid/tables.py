@@ -59,7 +59,7 @@ class Tabulator:
             table = Table(
                 np.column_stack([plan[begin:end], *map(_before, sizes)]).copy(),
                 blank(own, 2),
-                blank(cells, len(space.names)),
+                blank(cells, len(space.names), zeroed=False),
                 blank(rows, 2),
                 np.empty(rows, np.float32),
                 asked.values[first[begin] :][:rows],
