@@ -14,6 +14,7 @@ from dwpz.data.ids import TEXT, keys_of, positions, sorted_union, text_array
 from dwpz.data.snapshot import Column, Ids, Snapshot
 from dwpz.data.table import Table, listed
 from dwpz.data.tables import Source, read_table, without_index
+from dwpz.data.times import SERIAL_DAYS
 from dwpz.errors import InputError
 from dwpz.model.inputs import Content, Dataset
 from dwpz.model.rows import Rows
@@ -129,7 +130,16 @@ class NewRows:
     content: Content
 
 
-def read_rows(source: Source, key_columns: Sequence[str], basis: Basis) -> NewRows:
+def _refuse_day_numbers(table: Table, content: Content, stored: Content) -> None:
+    """Dates are learned as years, and a spreadsheet's cell that has lost its format holds a count of days."""
+    for name, numbers, learned in zip(content.number_names, content.numbers.T, stored.numbers.T, strict=True):
+        days = pl.Series(numbers).is_between(*SERIAL_DAYS)
+        if days.any() and pl.Series(learned, nan_to_null=True).is_between(1900, 2100).mean() == 1:
+            advice = "Write a date such as 2024-05-31."
+            table.refuse(table.column(name), days, f"looks like a spreadsheet's day number. {advice}")
+
+
+def read_rows(source: Source, key_columns: Sequence[str], basis: Basis, stored: Content) -> NewRows:
     """Rows to classify. They need the set column and every feature; other columns are passed over."""
     kinds = dict.fromkeys(basis.number_names, "number") | {known.name: "category" for known in basis.vocabularies}
     table = read_table(source, [*key_columns, *kinds], keep_index=True)
@@ -138,6 +148,7 @@ def read_rows(source: Source, key_columns: Sequence[str], basis: Basis) -> NewRo
         raise InputError(f"{table.name} has no column {listed(missing)}. Add it, with empty cells for what is unknown.")
     ids = _row_ids(table, table.find(key_columns[1]) if key_columns[1:] else None)
     content = encode(basis, columns_as(table, kinds), len(table))
+    _refuse_day_numbers(table, content, stored)
     for terms in content.terms:
         cells = table.frame[table.column(terms.name)]
         if len(new := cells.filter(terms.weights.lengths == 0).drop_nulls().unique(maintain_order=True)):

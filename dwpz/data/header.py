@@ -67,7 +67,7 @@ def _is_title(row: list[str], width: int) -> bool:
     if width == len(row) == 2 and names.is_known(row[1]):  # one column beside a leftover index
         return False
     if len(filled) == 1:
-        return width > 1 and not NUMBER.fullmatch(filled[0])
+        return width > 1 and not NUMBER.fullmatch(filled[0].removesuffix(":"))  # `12:` heads the rows of item 12
     return len(row) != width and " " in filled[0]
 
 

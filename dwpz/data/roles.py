@@ -20,6 +20,8 @@ _NOT_RATINGS = ("price", "amount", "total", "cost", "revenue", "year", "age", "z
 _EVENTS = "review|rating|order|transaction|invoice|purchase|session|event|interaction|row|record|store|shop"
 _OTHER_ID = rf"(?!({_EVENTS})id$).+id"
 _OTHER_RATING = r"(?!.*(average|avg|mean|imdb|content)).*rating"
+_CLEARLY_COUNTED = 10  # rows
+_BY_CHANCE = 0.01  # the share of rows of data that may look as much like a header
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ def _by_name(table: Table, roles: dict[str, str | None]) -> None:
 def find_pair(table: Table) -> tuple[str, str] | None:
     """The user and item columns alone, as ingest would take them."""
     if not table.has_header:
+        _refuse_row_numbers(table, "Remove them, or add a header that names 'user' and 'item'.")
         return (table.columns[0], table.columns[1]) if table.frame.width >= 2 else None
     user, item = (
         only(table, found, role, f"Name the right one {role!r}.")
@@ -143,6 +146,25 @@ def holds_times(cells: pl.Series) -> bool:
     return cells.str.contains(r"^\d{8,}|^\d+[-/.]\d+[-/.]\d+").sum() > len(cells) / 2
 
 
+def _refuse_row_numbers(table: Table, remedy: str) -> None:
+    if table.frame.width > 2 and len(table) >= _CLEARLY_COUNTED and table.frame[0, 0] in ("0", "1"):
+        steps = table.frame[:, 0].cast(pl.Int64, strict=False).diff().slice(1)
+        if steps.eq_missing(1).all():
+            raise InputError(f"{table.name} has no header, and its first column may be row numbers. {remedy}")
+
+
+def _refuse_unknown_header(table: Table) -> None:
+    """Over ids that are words, a header shows only by its own words never coming again."""
+    first = table.frame.row(0)[:2]
+    if len(table) > 1 and all(cell and not re.search(r"\d", cell) for cell in first):
+        alone = [table.frame[:, place].is_unique().to_numpy() for place in range(2)]
+        if all(marks[0] for marks in alone) and alone[0].mean() * alone[1].mean() < _BY_CHANCE:
+            raise InputError(
+                f"{table.place(0)} may be a header: {listed(first)} occur nowhere else. If it is, give those names to "
+                "--user-column and --item-column; if it is data, give --user-column 1."
+            )
+
+
 def _by_position(table: Table, roles: dict[str, str | None]) -> None:
     """User, item, rating, time, as MovieLens has them."""
     if table.frame.width < 2 or (table.frame.width > 4 and not {"user", "item"} <= roles.keys()):
@@ -151,6 +173,9 @@ def _by_position(table: Table, roles: dict[str, str | None]) -> None:
             f"{table.name} has no header, and begins {listed(table.frame.head(1).fill_null('').row(0))}. "
             "Expected user, item, rating and time; add a header, or number the columns with --user-column and so on."
         )
+    if not roles.keys() & {"user", "item"}:
+        _refuse_row_numbers(table, "Remove them, or give --user-column 1 if they are the users.")
+        _refuse_unknown_header(table)
     for role in ("user", "item"):
         if role not in roles:
             roles[role] = _free(table, roles)[0]

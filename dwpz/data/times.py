@@ -11,7 +11,7 @@ from dwpz.errors import InputError
 
 _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p")
 _PLAIN_DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d %B %Y", "%B %d %Y", "%a %d %b %Y", "%A %B %d %Y")
-_SERIAL_EPOCH, _SERIAL_DAYS = 25_569, (30_000, 70_000)  # a spreadsheet's day numbers: 1970; 1982 to 2091
+_SERIAL_EPOCH, SERIAL_DAYS = 25_569, (30_000, 70_000)  # a spreadsheet's day numbers: 1970; 1982 to 2091
 _NUMERIC_DATE = r"^\d{1,2}-\d{1,2}-\d{2,4}\b"
 
 
@@ -44,7 +44,7 @@ def _from_numbers(cells: pl.Series) -> pl.Series:
         if compact.null_count() == cells.null_count():
             return compact
     numbers, number = parse_numbers(cells, False), pl.first()
-    if numbers.is_between(*_SERIAL_DAYS).all() and ("date" in cells.name.lower() or (numbers % 1 > 0).any()):
+    if numbers.is_between(*SERIAL_DAYS).all() and ("date" in cells.name.lower() or (numbers % 1 > 0).any()):
         return ((numbers - _SERIAL_EPOCH) * 86_400_000).round().cast(pl.Int64)
     scaled = (
         pl.when(number.abs() < 1e11).then(number * 1e3).when(number.abs() < 1e14).then(number)

@@ -47,7 +47,7 @@ def _by_class(run: Run, probabilities: np.ndarray) -> dict[str, np.ndarray]:
 
 def predict_rows(run: Run, source: Source) -> pl.DataFrame:
     """In the order given: row, set, the most probable label, p_<class>..., pooled, run."""
-    rows = read_rows(source, run.data.key_columns, run.basis)
+    rows = read_rows(source, run.data.key_columns, run.basis, run.content)
     sets = positions(run.ids.users, rows.sets.fill_null(""))
     sets[np.isin(sets, np.flatnonzero(withheld(run, run.ids.users)))] = -1
     order = np.argsort(sets, kind="stable")

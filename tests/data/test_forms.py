@@ -16,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dwpz.data.build import build_snapshot
+from dwpz.data.queries import read_pairs
 from dwpz.errors import InputError
 from tests.data.helpers import built, plain, ratings_of, written
 
@@ -231,3 +232,27 @@ def test_any_table_in_any_form_reads_back(tmp_path_factory, table, separator, en
         lambda: sheet([header, *rows]),
     ]
     assert ratings_of(built(tmp_path_factory.getbasetemp(), data.draw(st.sampled_from(writers))())) == table
+
+
+def test_an_item_id_that_heads_its_rows_is_not_skipped_as_a_title(tmp_path):
+    with pytest.raises(InputError, match=r"row 1.*12:"):
+        built(tmp_path, "12:\n" + "".join(f"{user},4,2005-09-06\n" for user in range(100, 120)))
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_row_numbers_without_a_header_are_not_taken_for_users(tmp_path, first):
+    rows = "".join(f"{first + row},{row % 3},{row % 5 + 1}\n" for row in range(15))
+    with pytest.raises(InputError, match=r"row numbers.*--user-column 1"):
+        built(tmp_path, rows)
+    with pytest.raises(InputError, match=r"row numbers.*add a header"):
+        read_pairs(tmp_path / "ratings.csv")
+    assert len(built(tmp_path, rows, user_column="1").ids.users) == 15
+
+
+def test_an_unknown_header_over_words_is_not_taken_for_a_click(tmp_path):
+    rows = "".join(f"{user},{item}\n" for user in "abcd" for item in ("fig", "kiwi", "lime", "plum"))
+    clean = plain(built(tmp_path, rows))
+    with pytest.raises(InputError, match=r"row 1 may be a header: 'who'.*--user-column"):
+        built(tmp_path, "who,what\n" + rows)
+    assert plain(built(tmp_path, "who,what\n" + rows, user_column="who", item_column="what")) == clean
+    assert ("who", "what") in ratings_of(built(tmp_path, "who,what\n" + rows, user_column="1"))

@@ -124,3 +124,13 @@ def test_the_job_file_runs(tmp_path):
     TABLE.rename({"site": "hospital", "grade": "disease"}).write_csv(tmp_path / "demo/visits.csv")
     dwpz.run(jobs / "grouped.toml")
     assert "north" in (tmp_path / "demo/grouped.html").read_text()
+
+
+def test_day_numbers_are_refused_where_dates_were_learned(tmp_path, cluster):
+    dates = pl.Series([None if row == 3 else f"2023-{row % 12 + 1:02}-15" for row in range(len(TABLE))])
+    table = TABLE.with_columns(admitted=dates)
+    dwpz.ingest(table, store=tmp_path / "store", **ROLES)
+    dwpz.fit(tmp_path / "store", cluster=cluster)
+    assert len(dwpz.predict(tmp_path / "store", table.head(5).with_columns(age=45_000))) == 5
+    with pytest.raises(dwpz.DwpzError, match="'45000' in column 'admitted' looks like a spreadsheet's day number"):
+        dwpz.predict(tmp_path / "store", table.head(5).with_columns(admitted=45_000))
