@@ -155,14 +155,15 @@ def _refuse_row_numbers(table: Table, remedy: str) -> None:
 
 def _refuse_unknown_header(table: Table) -> None:
     """Over ids that are words, a header shows only by its own words never coming again."""
-    first = table.frame.row(0)[:2]
-    if len(table) > 1 and all(cell and not re.search(r"\d", cell) for cell in first):
-        alone = [table.frame[:, place].is_unique().to_numpy() for place in range(2)]
-        if all(marks[0] for marks in alone) and alone[0].mean() * alone[1].mean() < _BY_CHANCE:
-            raise InputError(
-                f"{table.place(0)} may be a header: {listed(first)} occur nowhere else. If it is, give those names to "
-                "--user-column and --item-column; if it is data, give --user-column 1."
-            )
+    ids = table.frame[:, :2]
+    if len(ids) < 2 or any(not cells[0] or re.search(r"\d", cells[0]) or cells[0] in cells[1:] for cells in ids):
+        return
+    user_share, item_share = (cells.is_unique().to_numpy().mean() for cells in ids)
+    if user_share * item_share < _BY_CHANCE:
+        raise InputError(
+            f"{table.place(0)} may be a header: {listed(ids.row(0))} occur nowhere else. If it is, give those names to "
+            "--user-column and --item-column; if it is data, give --user-column 1."
+        )
 
 
 def _by_position(table: Table, roles: dict[str, str | None]) -> None:
