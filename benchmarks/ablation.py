@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 
 import dwpz
-from dwpz.data.planted import planted
-from dwpz.data.tables import Source
+from dwpz.data.synth.planted import planted
 from dwpz.errors import DwpzError
-from dwpz.scoring.splits import Protocol
+from dwpz.evaluation.splits import Protocol
+from dwpz.io.formats.tables import Source
 
 SYSTEMS = {"own": "w = 0", "pooled": "w = 1", "prior": "Shared prior only", "learned": "Optimised for each user"}
 METRICS = {"auc": "AUC", "log_loss": "Log loss", "ndcg": "NDCG@10"}

@@ -18,8 +18,8 @@ import polars as pl
 import dwpz
 from dwpz.data.build import build_snapshot
 from dwpz.data.ids import text_series
-from dwpz.data.planted import planted
-from dwpz.model.auc import auc_by_row
+from dwpz.data.synth.planted import planted
+from dwpz.numerics.auc import auc_by_row
 
 
 def by_night(source: str | pl.DataFrame, nights: int) -> pl.DataFrame:

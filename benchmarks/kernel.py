@@ -20,14 +20,14 @@ import polars as pl
 from scipy.optimize import minimize
 
 import dwpz
-from dwpz.batch.planning import is_small
 from dwpz.data.ids import positions
-from dwpz.data.planted import planted
-from dwpz.model.engine.losses import Loss
-from dwpz.model.paper.classes import cut_extremes
-from dwpz.model.paper.crowd import Classifiers
-from dwpz.model.paper.fitting import BANDWIDTH_STRENGTH, MAX_STEPS, TOLERANCE, WEIGHT_STRENGTH, prior_for
-from dwpz.model.rows import Rows
+from dwpz.data.synth.planted import planted
+from dwpz.models.parzen.losses import Loss
+from dwpz.models.parzen.recommender.classes import cut_extremes
+from dwpz.models.parzen.recommender.crowd import Classifiers
+from dwpz.models.parzen.recommender.fitting import BANDWIDTH_STRENGTH, MAX_STEPS, TOLERANCE, WEIGHT_STRENGTH, prior_for
+from dwpz.numerics.rows import Rows
+from dwpz.pipeline.fit.planning import is_small
 from dwpz.store.runs import Run
 from dwpz.store.store import Store
 

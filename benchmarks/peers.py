@@ -29,18 +29,18 @@ from peers_models import PEERS, Inputs, Scorer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
-from dwpz.batch.cluster import connect
-from dwpz.batch.evaluation_baselines import score_baselines
-from dwpz.batch.evaluation_runs import refit_and_score
-from dwpz.batch.evaluation_trials import Trial, trials_of
-from dwpz.batch.planning import is_small
 from dwpz.data.build import build_snapshot
 from dwpz.errors import DwpzError
-from dwpz.model.inputs import Settings
-from dwpz.model.rows import Rows
-from dwpz.model.threshold import choose_like_at
-from dwpz.scoring.metrics import Tally, score_lists, score_order, score_probabilities
-from dwpz.scoring.splits import Protocol
+from dwpz.evaluation.metrics import Tally, score_lists, score_order, score_probabilities
+from dwpz.evaluation.splits import Protocol
+from dwpz.models.inputs import Settings
+from dwpz.models.threshold import choose_like_at
+from dwpz.numerics.rows import Rows
+from dwpz.pipeline.cluster.connection import connect
+from dwpz.pipeline.evaluate.baselines import score_baselines
+from dwpz.pipeline.evaluate.folds import Trial, trials_of
+from dwpz.pipeline.evaluate.runs import refit_and_score
+from dwpz.pipeline.fit.planning import is_small
 from dwpz.store.lock import writing
 from dwpz.store.store import Store
 

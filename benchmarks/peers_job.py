@@ -12,7 +12,7 @@ from peers_models import PEERS, Inputs, Scorer
 
 from dwpz.data.build import build_snapshot
 from dwpz.data.ids import text_series
-from dwpz.model.rows import Rows
+from dwpz.numerics.rows import Rows
 
 TOP = 10
 CELLS_AT_ONCE = 8_000_000

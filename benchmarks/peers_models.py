@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dwpz.data.features import learn_and_encode
+from dwpz.data.features.encoding import learn_and_encode
 from dwpz.data.snapshot import Snapshot
 
 Scorer = Callable[[np.ndarray], np.ndarray]  # from some users to their scores for every item

@@ -12,8 +12,8 @@ from unittest.mock import patch
 import click
 
 import dwpz
-from dwpz.data.planted import planted
-from dwpz.model.inputs import ModelName
+from dwpz.data.synth.planted import planted
+from dwpz.models.inputs import ModelName
 
 LIMITS = {
     "hybrid": [
@@ -41,7 +41,7 @@ def main(model: ModelName) -> None:
             found = dwpz.evaluate(store, model=model)["learned"]
             print(f"| {model} | {name} | {' | '.join(f'{found[metric]:.4f}' for metric in METRICS)} |", flush=True)
             for limit in LIMITS[model]:
-                lifted.enter_context(patch(f"dwpz.model.{limit}", 1_000_000))
+                lifted.enter_context(patch(f"dwpz.models.{limit}", 1_000_000))
 
 
 if __name__ == "__main__":

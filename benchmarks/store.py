@@ -16,7 +16,7 @@ ARRAYS, REPEATS = 100, 5
 TIMED_CLUSTER = """
 import sys, time, scipy.linalg
 from distributed import Client, LocalCluster
-from dwpz.batch.cluster import connect
+from dwpz.pipeline.cluster.connection import connect
 from dwpz.store.store import Store
 store, started = Store.open(sys.argv[1]), time.perf_counter()
 with {} as client:

@@ -22,7 +22,7 @@ def _logging_restored():
 @pytest.fixture(scope="session")
 def planted_data():
     """`ratings` and `items` as frames, and each user's true taste group."""
-    from dwpz.data.planted import planted
+    from dwpz.data.synth.planted import planted
 
     return planted(users=120, items=150, ratings=4800, seed=0)
 
@@ -30,7 +30,7 @@ def planted_data():
 @pytest.fixture(scope="session")
 def cluster():
     """Two worker processes. Pass it as `cluster=`."""
-    from dwpz.batch.cluster_embedded import embedded
+    from dwpz.pipeline.cluster.embedded import embedded
 
     with embedded(workers=2, small=False) as started:
         yield started

@@ -8,12 +8,12 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from dwpz.model.contract import Parent
-from dwpz.model.inputs import ModelName, Settings, Sharing
-from dwpz.model.records import take
-from dwpz.model.results import Flag
-from dwpz.model.rows import Rows
-from tests.engine.worlds import all_items, content_of, dataset, everyone, newcomers, opposed_tastes, prepare
+from dwpz.models.base import Parent
+from dwpz.models.inputs import ModelName, Settings, Sharing
+from dwpz.models.records import take
+from dwpz.models.results import Flag
+from dwpz.numerics.rows import Rows
+from tests.parzen.worlds import all_items, content_of, dataset, everyone, newcomers, opposed_tastes, prepare
 
 pytestmark = [pytest.mark.parametrize("name", get_args(ModelName)), pytest.mark.filterwarnings("error::RuntimeWarning")]
 

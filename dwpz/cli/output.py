@@ -21,7 +21,7 @@ def is_for_a_person(destination: str | None) -> bool:
 
 
 def show(frame: pl.DataFrame, destination: str | None) -> None:
-    from dwpz.data.export import stream_csv, write_table
+    from dwpz.io.export import stream_csv, write_table
 
     if destination is not None:
         write_table(frame, destination)

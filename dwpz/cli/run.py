@@ -20,7 +20,7 @@ def command(job: str, as_json: bool, metrics: Path | None, **options: Any) -> No
     Paths in the file are relative to it. After an interruption, the same command resumes.
     """
     with unattended(as_json, metrics) as outcome:
-        from dwpz.batch.job_file import read_job
+        from dwpz.pipeline.jobs.job_file import read_job
 
         checked = read_job(job)
         outcome.store = checked.store

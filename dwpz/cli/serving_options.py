@@ -6,7 +6,7 @@ import click
 def _writable(context: click.Context, parameter: click.Parameter, destination: str | None) -> str | None:
     """Refuses an unknown format before the work rather than after it."""
     if destination is not None:
-        from dwpz.data.export import check_destination
+        from dwpz.io.export import check_destination
 
         check_destination(destination)
     return destination

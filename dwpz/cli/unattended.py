@@ -12,7 +12,7 @@ import click
 from dwpz.cli.json_option import echo_json, json_option
 
 if TYPE_CHECKING:
-    from dwpz.batch.monitoring import Outcome
+    from dwpz.pipeline.jobs.monitoring import Outcome
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def unattended_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @contextmanager
 def unattended(as_json: bool, metrics: Path | None) -> Iterator["Outcome"]:
     """The command names its store in the outcome."""
-    from dwpz.batch.monitoring import Outcome, Terminated, observed, write_metrics
+    from dwpz.pipeline.jobs.monitoring import Outcome, Terminated, observed, write_metrics
 
     def terminate(*_: object) -> None:
         raise Terminated

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from dwpz.data import limits
-from dwpz.data.catalogue import describe_items
 from dwpz.data.events import Events, read_events
 from dwpz.data.ids import keys_of, positions, sorted_union, text_array, text_series
-from dwpz.data.item_tables import ItemTable, read_item_table
-from dwpz.data.options import ReadOptions
+from dwpz.data.items.catalogue import describe_items
+from dwpz.data.items.item_tables import ItemTable, read_item_table
 from dwpz.data.overlap import check_shared, check_spelling, missing_from
 from dwpz.data.snapshot import Ids, Snapshot
-from dwpz.data.table import listed
-from dwpz.data.tables import Source
-from dwpz.model.inputs import Dataset
+from dwpz.io import limits
+from dwpz.io.formats.tables import Source
+from dwpz.io.options import ReadOptions
+from dwpz.io.table import listed
+from dwpz.models.inputs import Dataset
 
 log = logging.getLogger(__name__)
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from dwpz.data import limits
 from dwpz.data.clicks import already_counted, digest
 from dwpz.data.ids import keys_of, positions
-from dwpz.data.options import ReadOptions
-from dwpz.data.roles import Roles, find_roles
-from dwpz.data.scales import read_counts, read_ratings, without_unrated
 from dwpz.data.snapshot import NO_TIME, Snapshot
-from dwpz.data.table import Table
-from dwpz.data.tables import Source, read_table
-from dwpz.data.times import read_times
 from dwpz.errors import InputError
-from dwpz.model.inputs import Feedback
-from dwpz.model.rows import Rows
+from dwpz.io import limits
+from dwpz.io.formats.tables import Source, read_table
+from dwpz.io.options import ReadOptions
+from dwpz.io.schema.roles import Roles, find_roles
+from dwpz.io.schema.scales import read_counts, read_ratings, without_unrated
+from dwpz.io.schema.times import read_times
+from dwpz.io.table import Table
+from dwpz.models.inputs import Feedback
+from dwpz.numerics.rows import Rows
 
 log = logging.getLogger(__name__)
 

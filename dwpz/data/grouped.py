@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from dwpz.data import limits, names
-from dwpz.data.columns import columns_as, infer_kind
-from dwpz.data.features import Basis, encode
+from dwpz.data.features.encoding import Basis, encode
 from dwpz.data.ids import TEXT, keys_of, positions, sorted_union, text_array
+from dwpz.data.items.columns import columns_as, infer_kind
 from dwpz.data.snapshot import Column, Ids, Snapshot
-from dwpz.data.table import Table, listed
-from dwpz.data.tables import Source, read_table, without_index
-from dwpz.data.times import SERIAL_DAYS
 from dwpz.errors import InputError
-from dwpz.model.inputs import Content, Dataset
-from dwpz.model.rows import Rows
+from dwpz.io import limits, names
+from dwpz.io.formats.tables import Source, read_table, without_index
+from dwpz.io.schema.times import SERIAL_DAYS
+from dwpz.io.table import Table, listed
+from dwpz.models.inputs import Content, Dataset
+from dwpz.numerics.rows import Rows
 
 log = logging.getLogger(__name__)
 

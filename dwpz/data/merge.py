@@ -8,7 +8,7 @@ import numpy as np
 from dwpz.data.ids import positions, sorted_union, text_array
 from dwpz.data.snapshot import NO_TIME, Column, Ids, Snapshot, spread
 from dwpz.errors import InputError
-from dwpz.model.rows import Rows
+from dwpz.numerics.rows import Rows
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from dwpz.data.table import listed
 from dwpz.errors import InputError
+from dwpz.io.table import listed
 
 _ADVICE = "Ids are compared as text: a spreadsheet may have stripped leading zeros or written 12 as 12.0."
 _FEW = 0.2  # of the smaller side

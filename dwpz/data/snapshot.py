@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from dwpz.model.inputs import Dataset
+from dwpz.models.inputs import Dataset
 
 ColumnKind = Literal["text", "list", "category", "number", "embedding"]
 NO_TIME = -(2**62)  # before every real time

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from dwpz.model.results import Holdout
-from dwpz.model.rows import Rows
+from dwpz.evaluation.comparison import calibration_curve, side_by_side
+from dwpz.evaluation.metrics import Tally, calibration_bins
+from dwpz.models.results import Holdout
+from dwpz.numerics.rows import Rows
 from dwpz.reporting import words
 from dwpz.reporting.charts import Bar, bars
 from dwpz.reporting.saved import Evaluation, saved_evaluations, systems_of
-from dwpz.scoring.comparison import calibration_curve, side_by_side
-from dwpz.scoring.metrics import Tally, calibration_bins
 from dwpz.store.runs import Run
 from dwpz.store.snapshots import latest_snapshot
 

@@ -4,8 +4,8 @@ import logging
 import os
 from collections.abc import Iterable
 
-from dwpz.data.export import replacing
 from dwpz.errors import InputError
+from dwpz.io.export import replacing
 from dwpz.reporting.page import render
 from dwpz.serving.api import Id
 from dwpz.store.runs import from_published

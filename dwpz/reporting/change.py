@@ -7,9 +7,9 @@ import numpy as np
 
 from dwpz.data.ids import positions
 from dwpz.errors import StoreError
-from dwpz.model.rows import Rows
+from dwpz.evaluation.metrics import first, is_in
+from dwpz.numerics.rows import Rows
 from dwpz.reporting.sample import Sample
-from dwpz.scoring.metrics import first, is_in
 from dwpz.store.history import published_runs
 from dwpz.store.manifest import Manifest
 from dwpz.store.runs import Run

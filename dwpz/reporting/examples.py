@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwpz.errors import InputError
-from dwpz.model.draws import draw
-from dwpz.model.inputs import People
-from dwpz.model.results import Fits
+from dwpz.models.inputs import People
+from dwpz.models.results import Fits
+from dwpz.numerics.draws import draw
 from dwpz.reporting.sample import Sample
 from dwpz.reporting.titles import titles_of
 from dwpz.serving.people import find_user

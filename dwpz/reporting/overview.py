@@ -6,14 +6,14 @@ from typing import cast
 
 import numpy as np
 
-from dwpz.model.grouped.model import Grouped
-from dwpz.model.records import take
+from dwpz.evaluation.baselines import popularity
+from dwpz.evaluation.comparison import bands
+from dwpz.models.multisite.model import Grouped
+from dwpz.models.records import take
 from dwpz.reporting.charts import Bar, bars, concentration
 from dwpz.reporting.sample import Sample
 from dwpz.reporting.titles import titles_of
 from dwpz.reporting.words import nouns
-from dwpz.scoring.baselines import popularity
-from dwpz.scoring.comparison import bands
 from dwpz.store.runs import Run
 
 MOST_BARS = 12

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dwpz import __version__
-from dwpz.model.results import Flag
+from dwpz.models.results import Flag
 from dwpz.reporting import overview, sharing, words
 from dwpz.reporting.accuracy import comparisons
 from dwpz.reporting.change import change

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwpz.model.results import Fits
+from dwpz.models.results import Fits
 from dwpz.store.runs import Run
 from dwpz.store.snapshots import forgotten
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from dwpz.scoring.splits import Protocol
+from dwpz.evaluation.splits import Protocol
 from dwpz.store.snapshots import SNAPSHOTS
 from dwpz.store.store import EVALUATIONS, Store
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwpz.model.results import Fits
+from dwpz.evaluation.comparison import bands
+from dwpz.evaluation.metrics import ratio
+from dwpz.models.results import Fits
 from dwpz.reporting.charts import Bar, bars, shade
 from dwpz.reporting.sample import Sample
 from dwpz.reporting.tastes import favourites, taste_groups
 from dwpz.reporting.titles import titles_of
-from dwpz.scoring.comparison import bands
-from dwpz.scoring.metrics import ratio
 from dwpz.store.runs import Run
 
 MOST_SETS = 40

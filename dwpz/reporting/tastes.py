@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from dwpz.model.rows import Rows
+from dwpz.numerics.rows import Rows
 from dwpz.reporting.sample import Sample
 
 MOST_GROUPS = 8

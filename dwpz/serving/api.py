@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 import numpy as np
 import polars as pl
 
-from dwpz.data import limits
-from dwpz.data.export import write_table
-from dwpz.data.filters import Filters, Rules
 from dwpz.data.ids import text_array
+from dwpz.data.queries.filters import Filters, Rules
 from dwpz.errors import InputError
+from dwpz.io import limits
+from dwpz.io.export import write_table
 from dwpz.serving.explain import reasons_for
 from dwpz.serving.lists import list_table
 from dwpz.serving.memory import KeptRun
@@ -30,9 +30,9 @@ from dwpz.store.runs import Run, from_published
 from dwpz.store.store import Location, Store
 
 if TYPE_CHECKING:
-    from dwpz.data.filters import ItemList
-    from dwpz.data.history import Scale
-    from dwpz.data.tables import Source
+    from dwpz.data.queries.filters import ItemList
+    from dwpz.data.queries.history import Scale
+    from dwpz.io.formats.tables import Source
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ class Recommender:
             from dwpz.serving.grouped import predict_rows
 
             return self._deliver(predict_rows(self._run, pairs), None, output)
-        from dwpz.data.queries import read_pairs
+        from dwpz.data.queries.pairs import read_pairs
 
         return self._deliver(pair_table(self._run, read_pairs(pairs)), "item" if titles else None, output)
 
@@ -143,7 +143,7 @@ class Recommender:
         if history is not None:
             if user is not None:
                 raise InputError("Give a user or a history, not both.")
-            from dwpz.data.history import read_history
+            from dwpz.data.queries.history import read_history
 
             given = read_history(history, self._run.snapshot, scale)
             return Audience.of_histories(self._run, given.users, given.ratings)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from dwpz.data.filters import Rules
-from dwpz.model.inputs import People
-from dwpz.model.results import Explanation, Fits
-from dwpz.model.rows import Rows
+from dwpz.data.queries.filters import Rules
+from dwpz.models.inputs import People
+from dwpz.models.results import Explanation, Fits
+from dwpz.numerics.rows import Rows
 from dwpz.serving.lists import best_lists
 from dwpz.serving.people import Audience, withheld
 from dwpz.serving.reasons import OtherUser, OwnRating, Reasons, Standing

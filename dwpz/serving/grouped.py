@@ -9,14 +9,14 @@ import polars as pl
 
 from dwpz.data.grouped import read_rows
 from dwpz.data.ids import positions
-from dwpz.data.table import listed
-from dwpz.data.tables import Source
 from dwpz.errors import InputError
-from dwpz.model.grouped.model import Grouped, is_pooled
-from dwpz.model.inputs import Content, People
-from dwpz.model.records import take
-from dwpz.model.results import Fits
-from dwpz.model.rows import Rows
+from dwpz.io.formats.tables import Source
+from dwpz.io.table import listed
+from dwpz.models.inputs import Content, People
+from dwpz.models.multisite.model import Grouped, is_pooled
+from dwpz.models.records import take
+from dwpz.models.results import Fits
+from dwpz.numerics.rows import Rows
 from dwpz.serving.people import find_user, withheld
 from dwpz.serving.tables import stamped
 from dwpz.store.runs import Run

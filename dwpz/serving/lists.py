@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from dwpz.data.filters import Rules
-from dwpz.model.records import concatenate, take
-from dwpz.model.results import Lists
-from dwpz.model.rows import Rows
+from dwpz.data.queries.filters import Rules
+from dwpz.models.records import concatenate, take
+from dwpz.models.results import Lists
+from dwpz.numerics.rows import Rows
 from dwpz.serving.people import Audience
 from dwpz.serving.tables import numbers, ranks, stamped, texts_at
 from dwpz.serving.threads import in_threads

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import numpy as np
 
-from dwpz.model.results import Fits, Lists
+from dwpz.models.results import Fits, Lists
 from dwpz.serving.people import Audience
 from dwpz.store.runs import Run
 
@@ -30,7 +30,7 @@ class KeptRun(Run):
 
     def warm_up(self) -> None:
         """Serve one newcomer, so that no caller waits for the readers and kernels to load."""
-        import_module("dwpz.data.history")
+        import_module("dwpz.data.queries.history")
         lengths = self.data.ratings.lengths
         typical = np.argsort(lengths)[[len(lengths) // 2]]
         newcomer = Audience(self.ids.users[typical], np.array([-1]), self.data.ratings.take(typical))

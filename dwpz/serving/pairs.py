@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from dwpz.data.ids import positions
-from dwpz.model.rows import Rows
+from dwpz.numerics.rows import Rows
 from dwpz.serving.people import Audience
 from dwpz.serving.tables import numbers, stamped
 from dwpz.serving.threads import in_threads

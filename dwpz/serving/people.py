@@ -6,9 +6,9 @@ import numpy as np
 
 from dwpz.data.ids import Texts, keys_of, positions, text_array
 from dwpz.errors import InputError
-from dwpz.model.inputs import People
-from dwpz.model.results import Fits
-from dwpz.model.rows import Rows
+from dwpz.models.inputs import People
+from dwpz.models.results import Fits
+from dwpz.numerics.rows import Rows
 from dwpz.store.runs import Run
 from dwpz.store.snapshots import forgotten_keys
 

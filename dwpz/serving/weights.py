@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import polars as pl
 
-from dwpz.data import limits
+from dwpz.io import limits
 from dwpz.serving.people import withheld
 from dwpz.serving.tables import stamped, texts_at
 from dwpz.store.runs import Run

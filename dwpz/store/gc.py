@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from dwpz.errors import InputError, StoreError
-from dwpz.store.disk import PARTIAL
+from dwpz.store.backends.disk import PARTIAL
 from dwpz.store.history import published_runs
 from dwpz.store.lock import writing
 from dwpz.store.manifest import Plan

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from dwpz.errors import InputError, StoreError
-from dwpz.store.layout import split
 from dwpz.store.lock import writing
 from dwpz.store.pointer import move_pointer, read_pointer
+from dwpz.store.records.layout import split
 from dwpz.store.runs import Run, run_path
 from dwpz.store.snapshots import forgotten_keys, snapshot_path
 from dwpz.store.store import FORMAT, RUNS, Location, Store

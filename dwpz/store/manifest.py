@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwpz.model.inputs import Feedback, Settings
+from dwpz.models.inputs import Feedback, Settings
 
 
 @dataclass(frozen=True)

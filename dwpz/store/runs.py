@@ -8,19 +8,19 @@ import numpy as np
 
 from dwpz.data.snapshot import Ids, Snapshot
 from dwpz.errors import StoreError
-from dwpz.model.contract import Context, Model, Step
-from dwpz.model.inputs import Content, Dataset
-from dwpz.model.records import PerPerson, concatenate, take
-from dwpz.model.registry import model_class
-from dwpz.model.results import Fits, Lists
-from dwpz.store.cache import Cache
+from dwpz.models.base import Context, Model, Step
+from dwpz.models.inputs import Content, Dataset
+from dwpz.models.records import PerPerson, concatenate, take
+from dwpz.models.registry import model_class
+from dwpz.models.results import Fits, Lists
 from dwpz.store.manifest import Manifest, Plan, Summary
 from dwpz.store.pointer import read_pointer
+from dwpz.store.records.cache import Cache
 from dwpz.store.snapshots import load_snapshot, snapshot_path
 from dwpz.store.store import RUNS, Store
 
 if TYPE_CHECKING:
-    from dwpz.data.features import Basis
+    from dwpz.data.features.encoding import Basis
 
 Answer = TypeVar("Answer")
 
@@ -74,7 +74,7 @@ class Run:
 
     @cached_property
     def basis(self) -> "Basis":
-        from dwpz.data.features import Basis  # deferred: reading a stored list needs no feature code
+        from dwpz.data.features.encoding import Basis  # deferred: reading a stored list needs no feature code
 
         return self.store.cached(self.path("basis"), Basis)
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwpz.data.snapshot import Snapshot
-from dwpz.store.layout import split
 from dwpz.store.lock import writing
 from dwpz.store.pointer import move_pointer, read_pointer
+from dwpz.store.records.layout import split
 from dwpz.store.store import Store
 
 SNAPSHOTS = "snapshots"

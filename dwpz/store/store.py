@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dwpz.data.locations import Location, is_url
 from dwpz.errors import InputError, StoreError
-from dwpz.store.arrays import METADATA, decode, encode, group
-from dwpz.store.cache import Cache
-from dwpz.store.disk import Disk
-from dwpz.store.files import Bytes, Files
-from dwpz.store.layout import array_names, join, parents, split
-from dwpz.store.receipt import Receipt
+from dwpz.io.locations import Location, is_url
+from dwpz.store.backends.disk import Disk
+from dwpz.store.backends.files import Bytes, Files
+from dwpz.store.records.cache import Cache
+from dwpz.store.records.checksums import Checksums
+from dwpz.store.records.layout import array_names, join, parents, split
+from dwpz.store.records.zarr_files import METADATA, decode, encode, group
 
 FORMAT = 1
 POINTER = "pointer"
@@ -71,31 +71,31 @@ class Store:
         fields = split(record, arrays)
         files: dict[str, Bytes] = {f"{name}/{METADATA}": group() for array in arrays for name in parents(array)}
         files |= encode(arrays)
-        receipt = Receipt.of(fields, files)
+        checksums = Checksums.of(fields, files)
         folders = [f"{folder}/{METADATA}" for folder in parents(path)]
         older, *marks = self.files.get([f"{path}/{METADATA}", *folders])
-        if files and older not in (None, receipt.metadata):
+        if files and older not in (None, checksums.metadata):
             self.remove(path)
         self.files.put({name: group() for name, mark in zip(folders, marks, strict=True) if mark != group()}, durable)
         self.files.put({f"{path}/{name}": content for name, content in files.items()}, durable)
-        self.files.put({f"{path}/{METADATA}": receipt.metadata}, durable)
+        self.files.put({f"{path}/{METADATA}": checksums.metadata}, durable)
         if cache:
             for name, array in arrays.items():
-                _arrays.add((receipt.digest, name), array)
+                _arrays.add((checksums.digest, name), array)
 
     def read(self, path: str, kind: type[Record], part: str = "") -> Record:
         """The record, or just the field at `part`, such as "data/ratings", whose type is then `kind`."""
-        receipt, fields, names = self._outline(path, kind, part)
-        return join(kind, fields, self._load(path, receipt, names).__getitem__)
+        checksums, fields, names = self._outline(path, kind, part)
+        return join(kind, fields, self._load(path, checksums, names).__getitem__)
 
     def cached(self, path: str, kind: type[Record], part: str = "") -> Record:
         """Like `read`, but each array loads once per process. Callers share the arrays and must not change them."""
-        receipt, fields, names = self._outline(path, kind, part)
+        checksums, fields, names = self._outline(path, kind, part)
         with _arrays.lock:
-            arrays = {name: _arrays.get((receipt.digest, name)) for name in names}
-            for name, array in self._load(path, receipt, [name for name in names if arrays[name] is None]).items():
+            arrays = {name: _arrays.get((checksums.digest, name)) for name in names}
+            for name, array in self._load(path, checksums, [name for name in names if arrays[name] is None]).items():
                 arrays[name] = array
-                _arrays.add((receipt.digest, name), array)
+                _arrays.add((checksums.digest, name), array)
         return join(kind, fields, arrays.__getitem__)
 
     def has(self, path: str) -> bool:
@@ -107,14 +107,14 @@ class Store:
 
     def faults(self, path: str) -> Iterator[tuple[str, str]]:
         """Each file of the record that is "missing" or "damaged"."""
-        receipt = self._receipt(path)
-        if isinstance(receipt, str):
-            yield f"{path}/{METADATA}", receipt
+        checksums = self._checksums(path)
+        if isinstance(checksums, str):
+            yield f"{path}/{METADATA}", checksums
             return
-        names = list(receipt.files)
+        names = list(checksums.files)
         for some in (names[start : start + _FILES_AT_ONCE] for start in range(0, len(names), _FILES_AT_ONCE)):
             for name, content in zip(some, self.files.get([f"{path}/{name}" for name in some]), strict=True):
-                if fault := receipt.fault(name, content):
+                if fault := checksums.fault(name, content):
                     yield f"{path}/{name}", fault
 
     def records(self, folder: str) -> list[str]:
@@ -154,26 +154,26 @@ class Store:
             )
         return True
 
-    def _receipt(self, path: str) -> Receipt | str:
-        """The record's receipt, or what is wrong with it."""
+    def _checksums(self, path: str) -> Checksums | str:
+        """The record's checksums, or what is wrong with it."""
         [metadata] = self.files.get([f"{path}/{METADATA}"])
-        return "missing" if metadata is None else Receipt.parse(metadata) or "damaged"
+        return "missing" if metadata is None else Checksums.parse(metadata) or "damaged"
 
-    def _outline(self, path: str, kind: type, part: str) -> tuple[Receipt, Any, list[str]]:
-        """The record's receipt, the JSON of the part, and the names of its arrays."""
-        receipt = self._receipt(path)
-        if isinstance(receipt, str):
-            raise self._unreadable(f"{path}/{METADATA}", receipt)
-        fields = receipt.fields
+    def _outline(self, path: str, kind: type, part: str) -> tuple[Checksums, Any, list[str]]:
+        """The record's checksums, the JSON of the part, and the names of its arrays."""
+        checksums = self._checksums(path)
+        if isinstance(checksums, str):
+            raise self._unreadable(f"{path}/{METADATA}", checksums)
+        fields = checksums.fields
         for name in filter(None, part.split("/")):
             fields = fields[name]
-        return receipt, fields, array_names(kind, fields)
+        return checksums, fields, array_names(kind, fields)
 
-    def _load(self, path: str, receipt: Receipt, names: list[str]) -> dict[str, np.ndarray]:
-        wanted = [file for file in receipt.files if file.rpartition("/")[0] in names]
+    def _load(self, path: str, checksums: Checksums, names: list[str]) -> dict[str, np.ndarray]:
+        wanted = [file for file in checksums.files if file.rpartition("/")[0] in names]
         files = {}
         for file, content in zip(wanted, self.files.get([f"{path}/{file}" for file in wanted]), strict=True):
-            if fault := receipt.fault(file, content):
+            if fault := checksums.fault(file, content):
                 raise self._unreadable(f"{path}/{file}", fault)
             files[file] = content or b""
         return decode(names, files) if names else {}
@@ -190,6 +190,6 @@ def _files_at(location: str) -> Files:
         raise InputError("The store's location is empty. Give a folder or s3://bucket/prefix.")
     if not is_url(location):
         return Disk(location)
-    from dwpz.store.bucket import Bucket
+    from dwpz.store.backends.bucket import Bucket
 
     return Bucket(location)

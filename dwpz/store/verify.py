@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from dwpz.store.arrays import METADATA
 from dwpz.store.manifest import Plan
 from dwpz.store.pointer import is_new, read_pointer
+from dwpz.store.records.zarr_files import METADATA
 from dwpz.store.runs import run_path
 from dwpz.store.snapshots import FORGOTTEN, SNAPSHOTS, snapshot_path
 from dwpz.store.store import EVALUATIONS, POINTER, RUNS, Location, Store

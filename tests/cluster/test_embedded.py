@@ -8,15 +8,15 @@ import pytest
 from distributed import LocalCluster
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from dwpz.batch.cluster import connect
-from dwpz.batch.dashboard import Progress, post
 from dwpz.errors import InputError
+from dwpz.pipeline.cluster.connection import connect
+from dwpz.pipeline.cluster.dashboard import Progress, post
 from tests.cluster.processes import eventually, listening
 
 # As a newcomer writes it, with no `if __name__ == "__main__"`.
 SCRIPT = """
 import sys, time
-from dwpz.batch.cluster import connect
+from dwpz.pipeline.cluster.connection import connect
 from dwpz.store.store import Store
 print("began", flush=True)
 with connect(Store.open(sys.argv[1]), workers=1) as client:

@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import dwpz
-from dwpz.data.planted import planted
+from dwpz.data.synth.planted import planted
 from dwpz.errors import ClusterError
 from dwpz.store.store import Store
 from tests.cluster.processes import DEPLOY

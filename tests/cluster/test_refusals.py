@@ -7,8 +7,8 @@ import pytest
 from distributed import Client
 
 import dwpz
-from dwpz.batch.cluster import connect
 from dwpz.errors import ClusterError
+from dwpz.pipeline.cluster.connection import connect
 from tests.cluster.processes import Processes, eventually
 
 # Each makes a worker look as it would on a machine that was set up differently.
@@ -17,7 +17,7 @@ import types, distributed.versions as versions
 versions.sys = types.SimpleNamespace(version_info=(3, 99, 0, "final", 0), byteorder="little")
 """
 OTHER_DISK = """
-from dwpz.store import disk
+from dwpz.store.backends import disk
 disk._read = lambda path, read=disk._read: read(path.parent / "elsewhere" / path.name)
 """
 
@@ -45,7 +45,7 @@ def await_workers(address, count):
 @pytest.fixture
 def other_dwpz(tmp_path):
     shutil.copytree(Path(dwpz.__file__).parent, tmp_path / "other/dwpz", ignore=shutil.ignore_patterns("*.nb?"))
-    with (tmp_path / "other/dwpz/model/rows.py").open("a") as source:
+    with (tmp_path / "other/dwpz/numerics/rows.py").open("a") as source:
         source.write("# edited\n")
     return {"PYTHONPATH": str(tmp_path / "other")}
 
@@ -87,7 +87,7 @@ def test_a_killed_job_turns_no_later_worker_away(store, address, processes):
     first = processes.worker(address)
     await_workers(address, 1)
     script = (
-        "import os, sys; from dwpz.batch.cluster import connect; from dwpz.store.store import Store\n"
+        "import os, sys; from dwpz.pipeline.cluster.connection import connect; from dwpz.store.store import Store\n"
         "with connect(Store.open(sys.argv[1]), scheduler=sys.argv[2]): os._exit(9)"
     )
     assert processes.start("python", "-c", script, store.location, address).wait(120) == 9

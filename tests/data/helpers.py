@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 
 from dwpz.data.build import build_snapshot
-from dwpz.data.options import ReadOptions
+from dwpz.io.options import ReadOptions
 
 
 def plain(record):

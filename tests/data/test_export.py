@@ -4,9 +4,9 @@ import io
 import polars as pl
 import pytest
 
-from dwpz.data.export import replacing, stream_csv, write_table
-from dwpz.data.tables import read_table
 from dwpz.errors import InputError
+from dwpz.io.export import replacing, stream_csv, write_table
+from dwpz.io.formats.tables import read_table
 
 IDS = ["007", "NA", "-x7Qz", "@ann", "+15551234", "-12", 'a,"b"']
 

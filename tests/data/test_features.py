@@ -7,10 +7,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
 from dwpz.data.build import build_snapshot
-from dwpz.data.features import encode, learn_and_encode, learn_basis
+from dwpz.data.features.encoding import encode, learn_and_encode, learn_basis
 from dwpz.data.ids import text_array
-from dwpz.data.planted import planted
 from dwpz.data.snapshot import Column
+from dwpz.data.synth.planted import planted
 from dwpz.store.store import Store
 from tests.data.helpers import plain
 
@@ -88,7 +88,7 @@ def test_a_stored_basis_encodes_old_items_as_before_among_new_ones(columns, tmp_
 
 def test_ingest_and_encoding_load_no_heavy_library(tmp_path):
     script = f"""
-import sys, dwpz, dwpz.data.features
+import sys, dwpz, dwpz.data.features.encoding
 dwpz.synth({str(tmp_path)!r}, 5, 5, 10)
 dwpz.ingest({str(tmp_path / "ratings.csv")!r}, {str(tmp_path / "items.csv")!r}, store={str(tmp_path / "store")!r})
 print(sorted({{"sklearn", "scipy", "pandas", "pyarrow", "numba", "distributed"}} & set(sys.modules)))

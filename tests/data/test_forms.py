@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dwpz.data.build import build_snapshot
-from dwpz.data.queries import read_pairs
+from dwpz.data.queries.pairs import read_pairs
 from dwpz.errors import InputError
 from tests.data.helpers import built, plain, ratings_of, written
 

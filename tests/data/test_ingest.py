@@ -9,7 +9,7 @@ import dwpz
 from dwpz.cli.main import main
 from dwpz.data.ids import keys_of
 from dwpz.data.merge import appended
-from dwpz.data.planted import planted
+from dwpz.data.synth.planted import planted
 from dwpz.errors import InputError
 from dwpz.store.snapshots import add_forgotten, latest_snapshot, load_snapshot
 from dwpz.store.store import Store

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from dwpz.data.build import build_snapshot
-from dwpz.data.planted import planted
+from dwpz.data.synth.planted import planted
 from dwpz.errors import InputError
 from tests.data.helpers import built, columns_of, plain, written
 from tests.data.test_forms import json_lines, parquet, sheet

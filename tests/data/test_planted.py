@@ -5,10 +5,10 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import cross_val_predict
 
 import dwpz
-from dwpz.data import planted as planting
 from dwpz.data.build import build_snapshot
-from dwpz.data.features import learn_and_encode
-from dwpz.data.planted import planted
+from dwpz.data.features.encoding import learn_and_encode
+from dwpz.data.synth import planted as planting
+from dwpz.data.synth.planted import planted
 from dwpz.errors import InputError
 
 

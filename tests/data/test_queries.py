@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from dwpz.data.history import read_history
 from dwpz.data.ids import keys_of, positions, text_array
-from dwpz.data.queries import read_ids, read_pairs
+from dwpz.data.queries.history import read_history
+from dwpz.data.queries.pairs import read_ids, read_pairs
 from dwpz.errors import InputError
 from tests.data.helpers import built, written
 

@@ -6,9 +6,9 @@ import logging
 import polars as pl
 import pytest
 
-from dwpz.data import limits
 from dwpz.data.build import build_snapshot
 from dwpz.errors import InputError
+from dwpz.io import limits
 from tests.data.helpers import built, ratings_of, written
 from tests.data.test_forms import sheet, zipped
 

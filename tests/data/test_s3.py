@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 import dwpz
-from dwpz.data.export import write_table
-from dwpz.data.tables import read_table
 from dwpz.errors import InputError
+from dwpz.io.export import write_table
+from dwpz.io.formats.tables import read_table
 from tests.store.conftest import bucket, s3_server  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("bucket")

@@ -7,10 +7,10 @@ from click.testing import CliRunner
 from sklearn.metrics import log_loss, ndcg_score, roc_auc_score
 
 import dwpz
-from dwpz.batch.evaluation_trials import trials_of
 from dwpz.cli.main import main
 from dwpz.errors import InputError
-from dwpz.model.inputs import Settings
+from dwpz.models.inputs import Settings
+from dwpz.pipeline.evaluate.folds import trials_of
 from dwpz.store.snapshots import latest_snapshot, load_snapshot
 from dwpz.store.store import Store
 

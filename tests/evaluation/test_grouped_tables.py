@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import dwpz
-from dwpz.batch.evaluation_trials import trials_of
 from dwpz.errors import InputError
-from dwpz.model.inputs import Settings
+from dwpz.models.inputs import Settings
+from dwpz.pipeline.evaluate.folds import trials_of
 from dwpz.store.runs import Run
 from dwpz.store.store import Store
 from tests.reporting.pages import Page

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from dwpz.batch.evaluation_trials import trials_of
 from dwpz.data.build import build_snapshot
-from dwpz.data.features import learn_and_encode
-from dwpz.data.planted import planted
-from dwpz.model.contract import Context
-from dwpz.model.inputs import Settings
-from dwpz.model.rows import Rows
-from dwpz.scoring.intervals import Bootstrap
-from dwpz.scoring.metrics import Tally, score_lists, score_probabilities
-from tests.engine.worlds import all_items, everyone, prepare
+from dwpz.data.features.encoding import learn_and_encode
+from dwpz.data.synth.planted import planted
+from dwpz.evaluation.intervals import Bootstrap
+from dwpz.evaluation.metrics import Tally, score_lists, score_probabilities
+from dwpz.models.base import Context
+from dwpz.models.inputs import Settings
+from dwpz.numerics.rows import Rows
+from dwpz.pipeline.evaluate.folds import trials_of
+from tests.parzen.worlds import all_items, everyone, prepare
 
 
 @dataclass

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dwpz.model.hybrid import correction
-from dwpz.model.hybrid.distances import SOURCES
-from dwpz.model.hybrid.parzen import Parameters
-from dwpz.model.hybrid.space import Space
-from dwpz.model.hybrid.tables import Tabulator
-from dwpz.model.rows import Rows
+from dwpz.models.hybrid import correction
+from dwpz.models.hybrid.distances import SOURCES
+from dwpz.models.hybrid.parzen import Parameters
+from dwpz.models.hybrid.space import Space
+from dwpz.models.hybrid.tables import Tabulator
+from dwpz.numerics.rows import Rows
 from tests.hybrid.helpers import dense, random_rows
 
 ITEMS, UNRATED, STORED = 400, 60, SOURCES + 20

@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.ablation import regions
 from dwpz.data.build import build_snapshot
-from dwpz.data.planted import planted
-from dwpz.model.inputs import Settings
-from dwpz.scoring.metrics import Tally
+from dwpz.data.synth.planted import planted
+from dwpz.evaluation.metrics import Tally
+from dwpz.models.inputs import Settings
 from tests.hybrid.helpers import fit_snapshot, fit_trial, means, ordinary, tally_of
 
 

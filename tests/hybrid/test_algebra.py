@@ -6,16 +6,16 @@ from scipy.linalg import subspace_angles
 from scipy.stats import rankdata
 from sklearn import linear_model
 
-from dwpz.model.engine.lanes import LANES
-from dwpz.model.hybrid.algebra import Matrix, as_rows, dots, row_sums, singular_vectors, times
-from dwpz.model.hybrid.factors import Belief, posterior
-from dwpz.model.hybrid.links import _regress_on_the_others
-from dwpz.model.hybrid.products import gram, strongest
-from dwpz.model.hybrid.ridge import Regression, Ridge
-from dwpz.model.hybrid.sampling import at_most
-from dwpz.model.hybrid.scale import Scale
-from tests.engine.worlds import keys
+from dwpz.models.hybrid.factors import Belief, posterior
+from dwpz.models.hybrid.links import _regress_on_the_others
+from dwpz.numerics.algebra import Matrix, as_rows, dots, row_sums, singular_vectors, times
+from dwpz.numerics.lanes import LANES
+from dwpz.numerics.products import gram, strongest
+from dwpz.numerics.quantiles import Scale
+from dwpz.numerics.ridge import Regression, Ridge
+from dwpz.numerics.sampling import at_most
 from tests.hybrid.helpers import dense, random_rows
+from tests.parzen.worlds import keys
 
 LENGTHS, WIDTH = [0, 1, 90, 0, *range(2, 40), 0], 90
 

@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 import pytest
 
-from dwpz.model.hybrid import candidates as kind
-from dwpz.model.hybrid.candidates import Proposer
-from dwpz.model.hybrid.links import SMOOTH_HEAD, strengths
-from dwpz.model.hybrid.profiles import Profiler
-from dwpz.model.records import take
-from dwpz.model.rows import Rows
-from dwpz.scoring.metrics import is_in
+from dwpz.evaluation.metrics import is_in
+from dwpz.models.hybrid import candidates as kind
+from dwpz.models.hybrid.candidates import Proposer
+from dwpz.models.hybrid.links import SMOOTH_HEAD, strengths
+from dwpz.models.hybrid.profiles import Profiler
+from dwpz.models.records import take
+from dwpz.numerics.rows import Rows
 from tests.hybrid.helpers import dense, ordinary
 
 SAMPLE = np.arange(0, 400, 10)

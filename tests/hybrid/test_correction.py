@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime, minimize
 
-from dwpz.model.hybrid.correction import CORRECTION, OWN_MASS, SUMS, errors, personalise, write_sums
-from dwpz.model.hybrid.distances import PERSON, SOURCES
+from dwpz.models.hybrid.correction import CORRECTION, OWN_MASS, SUMS, errors, personalise, write_sums
+from dwpz.models.hybrid.distances import PERSON, SOURCES
 from tests.hybrid.literal import ITEMS, random_problem
 
 # Each person's own ratings, queries and listed sources.

@@ -8,13 +8,13 @@ import polars as pl
 import pytest
 
 import dwpz
-from dwpz.batch.evaluation_baselines import score_baselines
 from dwpz.data.build import build_snapshot
-from dwpz.data.planted import planted
-from dwpz.model.inputs import Settings
-from dwpz.model.rows import Rows
-from tests.engine.worlds import all_items, content_of, dataset, newcomers
+from dwpz.data.synth.planted import planted
+from dwpz.models.inputs import Settings
+from dwpz.numerics.rows import Rows
+from dwpz.pipeline.evaluate.baselines import score_baselines
 from tests.hybrid.helpers import Fitted, fit_snapshot, fit_trial, means, ordinary, ordinary_data, tally_of
+from tests.parzen.worlds import all_items, content_of, dataset, newcomers
 
 STARS, THUMBS = (1, 2, 3, 4, 5), (0, 0, 0, 1, 1)
 

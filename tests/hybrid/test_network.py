@@ -4,8 +4,8 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit, log_expit
 from sklearn.linear_model import LogisticRegression
 
-from dwpz.model.hybrid import network
-from dwpz.model.hybrid.network import Examples, log_logistic, logistic, train
+from dwpz.models.hybrid import network
+from dwpz.models.hybrid.network import Examples, log_logistic, logistic, train
 
 
 def examples(count, gates_at, offset=0.0, seed=0):

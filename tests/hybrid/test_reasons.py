@@ -7,11 +7,11 @@ import pytest
 from scipy.special import expit
 from scipy.stats import spearmanr
 
-from dwpz.model.hybrid.blend import OWN_FACTORS, read
-from dwpz.model.hybrid.fits import parameters_of
-from dwpz.model.hybrid.steps import assemble
-from dwpz.model.records import take
-from dwpz.model.rows import Rows
+from dwpz.models.hybrid.blend import OWN_FACTORS, read
+from dwpz.models.hybrid.fits import parameters_of
+from dwpz.models.hybrid.steps import assemble
+from dwpz.models.records import take
+from dwpz.numerics.rows import Rows
 from tests.hybrid.helpers import ordinary
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dwpz.model.auc import auc_by_row
-from dwpz.model.inputs import Dataset, Embedding, Settings
-from dwpz.model.records import take
-from dwpz.model.rows import Rows
-from tests.engine.worlds import content_of, dataset, keys, opposed_tastes
+from dwpz.models.inputs import Dataset, Embedding, Settings
+from dwpz.models.records import take
+from dwpz.numerics.auc import auc_by_row
+from dwpz.numerics.rows import Rows
 from tests.hybrid.helpers import Fitted, random_rows
+from tests.parzen.worlds import content_of, dataset, keys, opposed_tastes
 from tests.test_contract import assert_sound
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -60,7 +60,7 @@ def test_weights_are_the_stored_ones_from_either_side(loaded, run):
 
 
 def test_too_many_weights_are_refused_until_top_brings_them_down(loaded, run, monkeypatch):
-    monkeypatch.setattr("dwpz.data.limits.ANSWER_ROWS", len(run.ids.users))
+    monkeypatch.setattr("dwpz.io.limits.ANSWER_ROWS", len(run.ids.users))
     with pytest.raises(dwpz.DwpzError, match="--top"):
         loaded.weights()
     assert loaded.weights(top=1)["user"].is_unique().all()

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dwpz.data.conditions import meeting
 from dwpz.data.ids import text_array
+from dwpz.data.queries.conditions import meeting
 from dwpz.data.snapshot import Column
 from dwpz.errors import InputError
 

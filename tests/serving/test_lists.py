@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import dwpz
-from dwpz.data.filters import Filters
-from dwpz.data.planted import planted
+from dwpz.data.queries.filters import Filters
+from dwpz.data.synth.planted import planted
 from dwpz.serving.lists import block_table
 
 
@@ -177,7 +177,7 @@ def test_bad_options_are_refused(paper_store, options, message):
 
 
 def test_an_answer_too_large_for_memory_is_refused(paper_store, monkeypatch):
-    monkeypatch.setattr("dwpz.data.limits.ANSWER_ROWS", 1199)
+    monkeypatch.setattr("dwpz.io.limits.ANSWER_ROWS", 1199)
     with pytest.raises(dwpz.DwpzError, match="1,200 rows"):
         dwpz.recommend(paper_store)
     assert len(dwpz.recommend(paper_store, top=9)) == 1080

@@ -6,9 +6,9 @@ import numpy as np
 
 from dwpz.data.ids import keys_of, text_array
 from dwpz.data.snapshot import Ids, Snapshot
-from dwpz.model.inputs import Dataset, Settings
-from dwpz.model.results import Lists
-from dwpz.model.rows import Rows
+from dwpz.models.inputs import Dataset, Settings
+from dwpz.models.results import Lists
+from dwpz.numerics.rows import Rows
 from dwpz.store.history import publish
 from dwpz.store.manifest import Manifest, Plan
 from dwpz.store.runs import Run

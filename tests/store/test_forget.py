@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import dwpz
-from dwpz.data.planted import planted
+from dwpz.data.synth.planted import planted
 from dwpz.errors import DwpzError, InputError, StoreError
 from dwpz.store.snapshots import forgotten, latest_snapshot, load_snapshot
 from dwpz.store.store import Store

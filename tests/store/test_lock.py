@@ -6,11 +6,11 @@ import pytest
 
 import dwpz
 from dwpz.errors import BusyError, StoreError
-from dwpz.store import lease
-from dwpz.store.arrays import group
-from dwpz.store.files import LOCK
+from dwpz.store.backends import lease
+from dwpz.store.backends.files import LOCK
 from dwpz.store.history import publish
 from dwpz.store.lock import writing
+from dwpz.store.records.zarr_files import group
 from dwpz.store.runs import Run
 from dwpz.store.store import Store
 from tests.store.helpers import published, written

@@ -10,9 +10,9 @@ import pytest
 import zarr
 
 from dwpz.errors import InputError, StoreError
-from dwpz.model.results import Flag
-from dwpz.store import arrays
-from dwpz.store.cache import Cache
+from dwpz.models.results import Flag
+from dwpz.store.records import zarr_files as arrays
+from dwpz.store.records.cache import Cache
 from dwpz.store.store import Store
 from tests.store.helpers import files_under, flip_a_bit, published
 

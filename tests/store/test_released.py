@@ -13,7 +13,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import dwpz
-from dwpz.data.planted import planted
+from dwpz.data.synth.planted import planted
 from dwpz.store.store import FORMAT
 
 RELEASED = Path(__file__).with_name("released")

@@ -1,1 +1,0 @@
-"""Jobs that write to a store, and the only importer of distributed."""

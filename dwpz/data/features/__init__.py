@@ -1,0 +1,1 @@
+"""Item and user columns as the arrays that models read."""

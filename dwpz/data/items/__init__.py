@@ -1,0 +1,1 @@
+"""Item tables: ids, titles and typed columns."""

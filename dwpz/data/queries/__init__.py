@@ -1,0 +1,1 @@
+"""The tables and conditions that come with a question: pairs, histories and filters."""

@@ -1,0 +1,1 @@
+"""Reads and writes tables: file formats, schema inference, databases and exports."""

@@ -1,0 +1,1 @@
+"""What each column of an event table holds, and its cells as values of that kind."""

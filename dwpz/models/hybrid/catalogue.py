@@ -1,0 +1,76 @@
+"""Items' content in the forms that the regressions, the kernel and the links read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwpz.models.inputs import Content
+from dwpz.numerics.algebra import as_rows, side_by_side, unit
+from dwpz.numerics.lanes import LANES
+from dwpz.numerics.products import strongest
+from dwpz.numerics.quantiles import Scale
+from dwpz.numerics.rows import Rows
+
+_KNOTS = 6
+_EMBEDDING_WIDTH = 2 * LANES
+_KIN = 16
+_RARE = 64  # a term in more items than this says little about kinship, and would cost items squared
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Kept by an incremental fit."""
+
+    scales: tuple[Scale, ...]  # one for each number
+    axes: tuple[np.ndarray, ...]  # for each embedding, (dimensions, at most 64): its principal axes
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    basis: Basis
+    numbers: np.ndarray  # (items, numbers) float32 quantiles
+    embeddings: tuple[np.ndarray, ...]  # each (items, at most 64) float32 of unit length
+    kin: Rows  # items by items: those that share the most rare terms, such as sequels
+
+
+def _principal_axes(vectors: np.ndarray) -> np.ndarray:
+    return np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1][:, :_EMBEDDING_WIDTH].astype(np.float32)
+
+
+def learn_basis(content: Content) -> Basis:
+    return Basis(
+        tuple(Scale.of(column) for column in content.numbers.T),
+        tuple(_principal_axes(embedding.vectors) for embedding in content.embeddings),
+    )
+
+
+def all_terms(content: Content) -> Rows:
+    return side_by_side([Rows.empty(len(content.numbers), 0), *(terms.weights for terms in content.terms)])
+
+
+def build_catalogue(content: Content, basis: Basis) -> Catalogue:
+    numbers = np.empty(content.numbers.shape, np.float32)
+    for position, scale in enumerate(basis.scales):
+        numbers[:, position] = scale.quantiles(content.numbers[:, position])
+    embeddings = tuple(unit(one.vectors @ axes) for one, axes in zip(content.embeddings, basis.axes, strict=True))
+    terms = all_terms(content)
+    rare = terms.keep(np.bincount(terms.columns)[terms.columns] <= _RARE)
+    return Catalogue(basis, numbers, embeddings, strongest(rare, _KIN))
+
+
+def curve(quantiles: np.ndarray) -> Rows:
+    """Inputs from which a linear model draws a piecewise linear curve."""
+    return as_rows(np.maximum(0, 1 - np.abs(quantiles[:, None] * (_KNOTS - 1) - np.arange(_KNOTS))))
+
+
+def constant(rows: int) -> Rows:
+    return as_rows(np.ones((rows, 1)))
+
+
+def content_blocks(content: Content, catalogue: Catalogue) -> list[Rows]:
+    return [
+        constant(len(catalogue.numbers)),
+        *(terms.weights for terms in content.terms),
+        *(curve(column) for column in catalogue.numbers.T),
+        *(as_rows(vectors) for vectors in catalogue.embeddings),
+    ]

@@ -1,0 +1,69 @@
+"""Where the items lie, and the bounded number of points on which the other users' classes are pooled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwpz.models.base import Context
+from dwpz.numerics.draws import draw
+from dwpz.numerics.rows import Rows
+
+MOST_POINTS = 8192
+_AUDIENCE_FEATURES = 10
+_CHUNK = 1024
+
+
+@dataclass(frozen=True)
+class Space:
+    features: np.ndarray  # (items, features) float32
+    names: tuple[str, ...]
+
+
+def locate_items(context: Context) -> Space:
+    content = context.content
+    if content.topics.shape[1]:
+        return Space(content.topics, content.topic_names)
+    features = _audiences(context)
+    return Space(features, tuple(f"audience {number + 1}" for number in range(features.shape[1])))
+
+
+def _audiences(context: Context) -> np.ndarray:
+    """With nothing known of the items, the leading singular vectors of who rated what stand in for their content.
+
+    An incremental fit takes one step from its parent's vectors, so that each keeps its place and meaning.
+    """
+    ratings, parent = context.data.ratings, context.parent
+    met = ratings.with_values(np.maximum(ratings.lengths, 1)[ratings.owners] ** -0.5).csr()
+    count = min(_AUDIENCE_FEATURES, ratings.width)
+    vectors = draw(context.settings.seed, "audiences", context.data.item_keys[:, None], np.arange(count)) - 0.5
+    if parent is not None:
+        before = parent.shared("space").features
+        vectors = np.where(parent.items[:, None] >= 0, before[parent.items], 0.0)
+    for _ in range(6 if parent is None else 1):
+        vectors, triangle = np.linalg.qr(met.T @ (met @ vectors))
+        lengths = np.abs(np.diag(triangle))
+        vectors = vectors * (lengths > 1e-6 * lengths.max())  # beyond the data's rank there is only rounding
+    return (vectors * np.sqrt(ratings.width)).astype(np.float32)
+
+
+def merge_items(features: np.ndarray, classes: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The points, and the point of each entry of `classes`.
+
+    Items with equal features share a point, which changes nothing. Past MOST_POINTS, the points with the fewest
+    ratings hand them to the nearest one that stays.
+    """
+    counts = np.bincount(classes.columns, minlength=classes.width)
+    used = np.flatnonzero(counts)
+    points, point_of_used = np.unique(features[used], axis=0, return_inverse=True)
+    point_of = np.zeros(classes.width, np.int32)
+    point_of[used] = point_of_used
+    if len(points) > MOST_POINTS:
+        kept = points[np.argsort(-np.bincount(point_of_used, counts[used]), kind="stable")[:MOST_POINTS]]
+        points, point_of = kept, _nearest(points, kept)[point_of]
+    return points, point_of[classes.columns]
+
+
+def _nearest(queries: np.ndarray, points: np.ndarray) -> np.ndarray:
+    half_squares = 0.5 * (points**2).sum(axis=1)
+    chunks = (queries[first : first + _CHUNK] for first in range(0, len(queries), _CHUNK))
+    return np.concatenate([(chunk @ points.T - half_squares).argmax(axis=1).astype(np.int32) for chunk in chunks])

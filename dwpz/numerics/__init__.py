@@ -1,0 +1,1 @@
+"""Sparse rows, compiled kernels, optimisers and seeded draws. Knows nothing of users or items."""

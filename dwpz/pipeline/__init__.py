@@ -1,0 +1,1 @@
+"""Jobs that write to a store, as tasks over partitions."""

@@ -1,0 +1,1 @@
+"""Refits without some of the data, and scores the result on it."""

@@ -1,0 +1,1 @@
+"""From the latest data to a published run."""

@@ -1,0 +1,1 @@
+"""Keeps bad data and bad runs from being served."""

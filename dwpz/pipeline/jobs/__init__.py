@@ -1,0 +1,1 @@
+"""Job files: a whole night's work, and how it ended."""
