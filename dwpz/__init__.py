@@ -6,29 +6,36 @@ Each command is the function of the same name here. They load on first use, so i
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "DwpzError": "errors",
     "ParzenTransferClassifier": "estimators",
+    "Recommender": "estimators.recommender",
     "TargetSplit": "estimators",
+    "admit": "pipeline.ingest.nights",
+    "audience": "pipeline.answers",
+    "drop": "pipeline.ingest.nights",
     "evaluate": "pipeline.evaluate.api",
-    "explain": "serving.api",
+    "events": "pipeline.ingest.listing",
+    "explain": "pipeline.answers",
     "fit": "pipeline.fit.api",
     "forget": "pipeline.forget",
     "gc": "store.gc",
     "ingest": "pipeline.ingest.api",
     "load": "serving.api",
-    "predict": "serving.api",
-    "recommend": "serving.api",
+    "migrate": "pipeline.migration.api",
+    "predict": "pipeline.answers",
+    "recommend": "pipeline.answers",
     "report": "reporting.api",
     "rollback": "store.history",
     "run": "pipeline.jobs.api",
-    "similar": "serving.api",
-    "status": "store.history",
+    "serve": "serving.http.server",
+    "similar": "pipeline.answers",
+    "status": "store.status",
     "synth": "data.synth.files",
     "verify": "store.verify",
-    "weights": "serving.api",
+    "weights": "pipeline.answers",
 }
 __all__ = list(_HOMES)
 

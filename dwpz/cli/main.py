@@ -12,9 +12,9 @@ from dwpz.cli.console import reporting_errors, show_notices
 
 COMMANDS = (
     *("ingest", "fit", "run"),
-    *("recommend", "predict", "weights", "explain", "similar"),
+    *("recommend", "predict", "weights", "explain", "similar", "audience", "serve"),
     *("evaluate", "report"),
-    *("status", "verify", "rollback", "gc", "forget", "synth"),
+    *("status", "events", "admit", "drop", "verify", "rollback", "gc", "forget", "migrate", "synth"),
 )
 
 

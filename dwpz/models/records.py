@@ -14,9 +14,8 @@ PerPerson = TypeVar("PerPerson", bound=Fits | Lists)
 
 def take(record: PerPerson, rows: np.ndarray) -> PerPerson:
     rows = np.asarray(rows, np.int64)
-    if isinstance(record, Lists):
-        return type(record)(record.scores.take(rows), record.p_like[record.scores.entries_of(rows)])
-    parts: list[Any] = [part.take(rows) if isinstance(part, Rows) else part[rows] for part in _parts(record)]
+    places = record.scores.entries_of(rows) if isinstance(record, Lists) else rows
+    parts: list[Any] = [part.take(rows) if isinstance(part, Rows) else part[places] for part in _parts(record)]
     return type(record)(*parts)
 
 

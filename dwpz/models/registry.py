@@ -1,12 +1,12 @@
-"""Finds a model's class, importing no other model's kernels."""
+"""Finds a recommender's class, importing no other model's kernels."""
 
 from pkgutil import resolve_name
 
-from dwpz.models.base import Model
-from dwpz.models.inputs import Feedback, ModelName
+from dwpz.models.base import Recommender
+from dwpz.models.inputs import ModelName
 
-_CLASSES = {"hybrid": "hybrid.model:Hybrid", "paper": "parzen.recommender.model:Paper"}
+_RECOMMENDERS = {"hybrid": "hybrid.model:Hybrid", "paper": "parzen.recommender.model:Paper"}
 
 
-def model_class(name: ModelName, feedback: Feedback) -> type[Model]:
-    return resolve_name("dwpz.models." + ("multisite.model:Grouped" if feedback == "classes" else _CLASSES[name]))
+def recommender_class(name: ModelName) -> type[Recommender]:
+    return resolve_name(f"dwpz.models.{_RECOMMENDERS[name]}")

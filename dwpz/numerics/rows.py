@@ -4,26 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
+
+from dwpz.numerics.declarations import Array
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each row of these lengths begins, and then where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def owners_of(starts: np.ndarray) -> np.ndarray:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+
+
+def entries_of(starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Positions of the entries of these rows, row after row."""
+    first, lengths = starts[rows], starts[rows + 1] - starts[rows]
+    return np.repeat(first - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
 @dataclass(frozen=True)
 class Rows:
-    starts: np.ndarray  # (rows + 1,) int64
-    columns: np.ndarray  # (entries,) int32
-    values: np.ndarray  # (entries,) float32
+    starts: Annotated[np.ndarray, Array("rows + 1", "int64", "Where each row's entries begin.")]
+    columns: Annotated[np.ndarray, Array("entries", "int32", "The column of each entry.")]
+    values: Annotated[np.ndarray, Array("entries", "float32", "The value of each entry.")]
     width: int
 
     @staticmethod
     def from_lengths(lengths: np.ndarray, columns: np.ndarray, values: np.ndarray, width: int) -> Rows:
-        starts = np.zeros(len(lengths) + 1, np.int64)
-        np.cumsum(lengths, out=starts[1:])
-        return Rows(starts, np.asarray(columns, np.int32), np.asarray(values, np.float32), width)
+        return Rows(starts_of(lengths), np.asarray(columns, np.int32), np.asarray(values, np.float32), width)
 
     @staticmethod
     def from_entries(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]) -> Rows:
@@ -57,8 +75,7 @@ class Rows:
 
     @property
     def owners(self) -> np.ndarray:
-        """The row of each entry."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+        return owners_of(self.starts)
 
     @property
     def pair_keys(self) -> np.ndarray:
@@ -69,9 +86,7 @@ class Rows:
         return slice(int(self.starts[row]), int(self.starts[row + 1]))
 
     def entries_of(self, rows: np.ndarray) -> np.ndarray:
-        """Positions of the entries of these rows, row after row."""
-        first, lengths = self.starts[rows], self.starts[rows + 1] - self.starts[rows]
-        return np.repeat(first - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+        return entries_of(self.starts, rows)
 
     def take(self, rows: np.ndarray) -> Rows:
         entries = self.entries_of(rows)
@@ -80,7 +95,7 @@ class Rows:
 
     def keep(self, entries: np.ndarray) -> Rows:
         """The same rows, with only the entries where the mask is true."""
-        lengths = np.bincount(self.owners[entries], minlength=len(self))
+        lengths = np.diff(starts_of(entries)[self.starts])
         return Rows.from_lengths(lengths, self.columns[entries], self.values[entries], self.width)
 
     def with_values(self, values: np.ndarray) -> Rows:

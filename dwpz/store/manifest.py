@@ -1,10 +1,11 @@
-"""What a run records about itself."""
+"""What a run records about itself, whatever its model."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
-import numpy as np
+from dwpz.models.inputs import Settings
 
-from dwpz.models.inputs import Feedback, Settings
+Task = Literal["recommender", "classifier"]
 
 
 @dataclass(frozen=True)
@@ -13,34 +14,15 @@ class Plan:
 
     run: str  # an id derived from the rest of the plan
     snapshot: str
-    parent: str | None  # the run that an incremental fit builds on
-    feedback: Feedback
+    task: Task
     settings: Settings
-    bounds: tuple[int, ...]  # block b holds the users from bounds[b] up to bounds[b + 1]
-    version: str  # of dwpz, with a digest of the models' source
+    config: dict[str, Any]  # the model's Config
+    version: int  # the model's; 0 for a run that keeps its lists and weights, but has no model
+    blocks: int  # how many records hold the results of single users or sets
+    parent: str | None = None  # the run that an incremental fit builds on
     like_at_given: bool = False  # whether the user chose the like threshold, rather than the data
     drift: float = 0.0  # the share of the data that has changed since the last full fit
-
-
-@dataclass(frozen=True)
-class Changes:
-    """How an incremental run's data differs from its parent's."""
-
-    users: np.ndarray  # (users,) int64: each user's position in the parent, or -1
-    items: np.ndarray  # (items,) int64
-    unchanged: np.ndarray  # (users,) bool: whose ratings are exactly as before
-    share: float  # of ratings, or of items if that is more
-    noise: float  # the share of ratings that are new and look random
-
-
-@dataclass(frozen=True)
-class Summary:
-    """The reduction over all blocks."""
-
-    helpfulness: np.ndarray  # (users,) float64: the weight that the others list for each user, summed
-    exposure: np.ndarray  # (items,) int64: how many stored lists have each item in their first ten
-    bandwidths: np.ndarray  # (features,) float64: geometric mean over users
-    feature_names: tuple[str, ...]
+    panel_share: float = 1.0  # of all users
 
 
 @dataclass(frozen=True)
@@ -49,6 +31,6 @@ class Manifest:
 
     plan: Plan
     finished: str  # ISO 8601, UTC
-    counts: dict[str, int]  # users, items, ratings, refitted, and one for each flag in lower case
-    metrics: dict[str, float]  # coverage, soft_accuracy and holdout_auc where they exist; the last two have an _error
+    counts: dict[str, int]  # users, items, ratings (that is, events), refitted, and one for each flag in lower case
+    metrics: dict[str, float]  # a mean over users has its standard error beside it, as NAME_error
     seconds: dict[str, float]  # by phase

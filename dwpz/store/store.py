@@ -16,7 +16,7 @@ from dwpz.store.records.checksums import Checksums
 from dwpz.store.records.layout import array_names, join, parents, split
 from dwpz.store.records.zarr_files import METADATA, decode, encode, group
 
-FORMAT = 1
+FORMAT = 2
 POINTER = "pointer"
 RUNS = "runs"
 EVALUATIONS = "evaluations"
@@ -31,14 +31,14 @@ _arrays = Cache(limit=1 << 30, size=lambda array: array.nbytes + 1024)
 
 
 class Store:
-    """Paths are relative and use "/". A store pickles as its location."""
+    """Paths are relative and use "/". A store pickles as its location, and touches nothing until it is used."""
 
     def __init__(self, location: Location) -> None:
         self.files = _files_at(os.fspath(location))
         self.location = self.files.location
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Store.open, (self.location,)
+        return Store, (self.location,)
 
     @staticmethod
     def open(location: "Location | Store") -> "Store":

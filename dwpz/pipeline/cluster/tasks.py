@@ -1,81 +1,87 @@
-"""Submits a run's tasks under readable names, and turns the ways that a cluster fails into plain errors."""
+"""How a job runs its tasks, in this process or on a Dask cluster. Importing this does not import distributed."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from queue import Empty, SimpleQueue
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from distributed import Client, Future, KilledWorker
-
-from dwpz.errors import ClusterError
-from dwpz.store.runs import Run
-
-_RESUME = "Run the same command again, and it resumes."
+Future = Any  # Dask's, or a finished one of InlineTasks
+_FAN_IN = 4
 
 
-class Tasks:
-    def __init__(self, client: Client, run: Run) -> None:
-        self.client, self.run = client, run
-        # A cluster that outlives a job may still remember its keys, though the store has changed since.
-        self._attempt = os.urandom(8).hex()
+class Tasks(ABC):
+    """A task may run twice, so it must be safe to repeat. Its large results go to the store."""
 
-    def threads(self) -> int:
-        """How many tasks can run at once. At least one, since a waiting task makes an adaptive cluster grow."""
-        try:
-            return max(1, sum(self.client.nthreads().values()))
-        except (OSError, RuntimeError) as error:
-            raise self._lost() from error
-
+    @abstractmethod
     def submit(
-        self, name: str, function: Callable[..., Any], *arguments: Any, index: int = 0, **options: Any
+        self, name: str, function: Callable[..., Any], *arguments: Any, index: int = 0, after: Sequence[Future] = ()
     ) -> Future:
-        """The function is given the run first. The dashboard groups tasks by `name`."""
-        if self.client.status != "running":
-            raise self._lost()
-        return self.client.submit(function, self.run, *arguments, key=(f"{name}-{self._attempt}", index), **options)
+        """A future among the arguments is replaced by its result. The dashboard groups tasks by `name`."""
 
+    @abstractmethod
+    def result(self, future: Future) -> Any: ...
+
+    @abstractmethod
     def finished(self, futures: Iterable[Future]) -> Iterator[Future]:
-        """Each future as it succeeds. None is kept afterwards, so the cluster may drop its result."""
-        ended: SimpleQueue[Future] = SimpleQueue()
-        waiting = {future.key: future for future in futures}
-        del futures
-        for key in waiting:
-            waiting[key].add_done_callback(ended.put)
-        try:
-            while waiting:
-                future = waiting.pop(_next(ended).key)
-                if future.status not in ("finished", "lost"):  # a lost result is computed again for whoever needs it
-                    self.result(future)
-                yield future
-        except (Exception, KeyboardInterrupt):
-            if waiting and self.client.status == "running":
-                self.client.cancel(list(waiting.values()))
-            raise
+        """Each future as it succeeds. The first failure is raised, and the others are cancelled."""
+
+    @abstractmethod
+    def stream(self, name: str, function: Callable[..., Any], parts: Iterable[Any], *arguments: Any) -> Iterator[Any]:
+        """The result of function(*arguments, part) for each part, in order. Only a few are held at a time."""
+
+    def phase(self, name: str) -> AbstractContextManager[None]:
+        """Show the progress of the tasks that are submitted within, under this name."""
+        return nullcontext()
+
+    def map(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        parts: Iterable[Any],
+        *arguments: Any,
+        after: Sequence[Future] = (),
+    ) -> list[Future]:
+        """A future of function(*arguments, part) for each part."""
+        return [self.submit(name, function, *arguments, part, index=at, after=after) for at, part in enumerate(parts)]
+
+    def reduce(self, name: str, combine: Callable[..., Any], futures: Sequence[Future], *arguments: Any) -> Future:
+        """A tree of combine(*arguments, *results), whose shape depends on the number of futures alone."""
+        level = 0
+        while len(futures) > 1:
+            level += 1
+            groups = [futures[first : first + _FAN_IN] for first in range(0, len(futures), _FAN_IN)]
+            futures = [
+                self.submit(f"{name}-level{level}", combine, *arguments, *g, index=i) for i, g in enumerate(groups)
+            ]
+        return futures[0]
 
     def wait(self, futures: Iterable[Future]) -> None:
         for _ in self.finished(futures):
             pass
 
+    def results(self, futures: Sequence[Future]) -> list[Any]:
+        self.wait(futures)
+        return [self.result(future) for future in futures]
+
+
+class _Finished:
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class InlineTasks(Tasks):
+    """Runs each task at once in the calling thread, for work that is shorter than starting a cluster."""
+
+    def submit(
+        self, name: str, function: Callable[..., Any], *arguments: Any, index: int = 0, after: Sequence[Future] = ()
+    ) -> Future:
+        return _Finished(function(*(given.value if isinstance(given, _Finished) else given for given in arguments)))
+
     def result(self, future: Future) -> Any:
-        try:
-            return future.result()
-        except KilledWorker as error:
-            raise ClusterError(
-                f"The task {error.task} killed every worker that took it, most likely by running out of memory. "
-                f"Give the workers more, or set --memory to what they have. {_RESUME}"
-            ) from error
-        except Exception as error:
-            if future.status == "cancelled" or self.client.status != "running":
-                raise self._lost() from error
-            raise
+        return future.value
 
-    def _lost(self) -> ClusterError:
-        return ClusterError(f"The connection to the scheduler was lost, or it cancelled the job. {_RESUME}")
+    def finished(self, futures: Iterable[Future]) -> Iterator[Future]:
+        return iter(futures)
 
-
-def _next(ended: SimpleQueue[Future]) -> Future:
-    """Once polars has installed its signal handler, a wait without a timeout sleeps through Ctrl-C."""
-    while True:
-        with suppress(Empty):
-            return ended.get(timeout=0.2)
+    def stream(self, name: str, function: Callable[..., Any], parts: Iterable[Any], *arguments: Any) -> Iterator[Any]:
+        return (function(*arguments, part) for part in parts)

@@ -29,3 +29,9 @@ class Cache:
             self._used += self._size(value)
             while self._used > self._limit:
                 self._used -= self._size(self._values.popitem(last=False)[1])
+
+    def fetch(self, key: Hashable, load: Callable[[], Any]) -> Any:
+        with self.lock:
+            if (value := self.get(key)) is None:
+                self.add(key, value := load())
+            return value

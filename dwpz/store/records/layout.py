@@ -54,6 +54,11 @@ def join(kind: Any, value: Any, array: Callable[[str], Any], build: bool = True)
     return value
 
 
+def from_json(kind: Any, value: Any) -> Any:
+    """A record that has no arrays."""
+    return join(kind, value, dict[str, Any]().__getitem__)
+
+
 def array_names(kind: Any, value: Any) -> list[str]:
     names: list[str] = []
     join(kind, value, names.append, build=False)
