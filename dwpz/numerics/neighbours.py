@@ -5,9 +5,11 @@ to about 0.0003, and the same to the last bit however the matrix product is bloc
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.jit import exactly, kernel
 
 EXACT_UP_TO = 4096
@@ -23,10 +25,10 @@ _NOTHING = np.iinfo(np.int64).min
 
 @dataclass(frozen=True)
 class Index:
-    vectors: np.ndarray  # (rows, dimensions) int16, cell after cell
-    rows: np.ndarray  # (rows,) int32: the number of each
-    starts: np.ndarray  # (cells + 1,) int64
-    centres: np.ndarray  # (cells, dimensions) int16
+    vectors: Annotated[np.ndarray, Array("rows, dimensions", "int16", "The rounded vectors, cell after cell.")]
+    rows: Annotated[np.ndarray, Array("rows", "int32", "The number of each.")]
+    starts: Annotated[np.ndarray, Array("cells + 1", "int64", "Where each cell begins.")]
+    centres: Annotated[np.ndarray, Array("cells, dimensions", "int16", "The direction of each cell.")]
 
 
 def _rounded(vectors: np.ndarray) -> np.ndarray:

@@ -1,16 +1,19 @@
 """Puts ratings of any scale, and items' numbers, on the scale of their own quantiles."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+
+from dwpz.numerics.declarations import Array
 
 _MOST_KNOTS = 256
 
 
 @dataclass(frozen=True)
 class Scale:
-    knots: np.ndarray  # (knots,) float64, ascending
-    shares: np.ndarray  # (knots,) float64: the share of values below each, counting ties as half
+    knots: Annotated[np.ndarray, Array("knots", "float64", "Values, ascending.")]
+    shares: Annotated[np.ndarray, Array("knots", "float64", "The share of values below each, counting ties as half.")]
 
     @staticmethod
     def of(values: np.ndarray) -> "Scale":

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from dwpz.numerics.algebra import Matrix, side_by_side, times
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.rows import Rows
 
 # Before any evidence, a block may explain all of an output's variance. That is held with this many weights' worth of
@@ -16,8 +18,10 @@ _BOLDNESS = 1.5  # any step under twice the safe one still descends
 
 @dataclass(frozen=True)
 class Regression:
-    weights: np.ndarray  # (inputs, outputs) float32
-    variances: np.ndarray  # (blocks, outputs) float32: of the Gaussian prior on each block's weights
+    weights: Annotated[np.ndarray, Array("inputs, outputs", "float32", "The coefficients.")]
+    variances: Annotated[
+        np.ndarray, Array("blocks, outputs", "float32", "The prior variance of each block's coefficients.")
+    ]
 
 
 def _column_dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import polars as pl
 
 from dwpz.data.features.terms import Vocabulary, count_terms, learn_vocabulary, weigh_terms
 from dwpz.data.features.topics import Projection, learn_projection, project
-from dwpz.data.snapshot import Column
+from dwpz.data.log import Column
 from dwpz.models.inputs import Content, Embedding, Terms
 from dwpz.numerics.rows import Rows
 

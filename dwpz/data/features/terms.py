@@ -1,12 +1,14 @@
 """Columns of text, lists and categories as TF-IDF weights."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
 from dwpz.data.ids import positions, text_array, text_series
-from dwpz.data.snapshot import Column, ColumnKind
+from dwpz.data.log import Column, ColumnKind
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.rows import Rows
 
 _MOST_TERMS = 100_000
@@ -19,8 +21,8 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 class Vocabulary:
     name: str
     kind: ColumnKind
-    terms: np.ndarray  # (terms,) text, sorted
-    rarity: np.ndarray  # (terms,) float64: the inverse document frequency
+    terms: Annotated[np.ndarray, Array("terms", "text", "The terms, sorted.")]
+    rarity: Annotated[np.ndarray, Array("terms", "float64", "Inverse document frequencies.")]
 
 
 def count_terms(column: Column) -> pl.DataFrame:

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
 from dwpz.data.features.terms import Vocabulary
 from dwpz.models.inputs import Content
+from dwpz.numerics.declarations import Array
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -26,10 +27,10 @@ class Projection:
     names: tuple[str, ...]
     synopses: tuple[str, ...]  # the text columns that are projected; none for principal components
     genres: str | None
-    number_centres: np.ndarray  # (numbers,)
-    number_scales: np.ndarray  # (numbers,)
-    directions: np.ndarray  # (inputs, topics) float32
-    offsets: np.ndarray  # (topics,)
+    number_centres: Annotated[np.ndarray, Array("numbers", "float64", "The mean of each numeric column.")]
+    number_scales: Annotated[np.ndarray, Array("numbers", "float64", "Its standard deviation.")]
+    directions: Annotated[np.ndarray, Array("inputs, topics", "float32", "The projection.")]
+    offsets: Annotated[np.ndarray, Array("topics", "float64", "What centres each topic.")]
 
 
 def project(projection: Projection, content: Content) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Items' content in the forms that the regressions, the kernel and the links read."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from dwpz.models.inputs import Content
 from dwpz.numerics.algebra import as_rows, side_by_side, unit
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.lanes import LANES
 from dwpz.numerics.products import strongest
 from dwpz.numerics.quantiles import Scale
@@ -22,15 +24,15 @@ class Basis:
     """Kept by an incremental fit."""
 
     scales: tuple[Scale, ...]  # one for each number
-    axes: tuple[np.ndarray, ...]  # for each embedding, (dimensions, at most 64): its principal axes
+    axes: tuple[Annotated[np.ndarray, Array("dimensions, axes", "float32", "Principal axes.")], ...]
 
 
 @dataclass(frozen=True)
 class Catalogue:
     basis: Basis
-    numbers: np.ndarray  # (items, numbers) float32 quantiles
-    embeddings: tuple[np.ndarray, ...]  # each (items, at most 64) float32 of unit length
-    kin: Rows  # items by items: those that share the most rare terms, such as sequels
+    numbers: Annotated[np.ndarray, Array("items, numbers", "float32", "Quantiles.")]
+    embeddings: tuple[Annotated[np.ndarray, Array("items, axes", "float32", "Unit vectors.")], ...]
+    kin: Annotated[Rows, Array("items, items", "sparse", "Content neighbours.")]
 
 
 def _principal_axes(vectors: np.ndarray) -> np.ndarray:

@@ -4,10 +4,12 @@ label = user[0] + item[0] + user[1:] @ item[1:] + noise
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from dwpz.numerics.algebra import Matrix, column_counts, dots, row_sums, singular_vectors, tiled
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.jit import kernel
 from dwpz.numerics.lanes import FEW_REGISTERS, LANES, broadcast, lane_sum, load, multiply_add, store
 from dwpz.numerics.ridge import Regression, Ridge
@@ -29,8 +31,8 @@ _IDENTITY = np.eye(LANES, dtype=np.float32)[None]
 
 @dataclass(frozen=True)
 class Belief:
-    mean: np.ndarray  # (rows, LANES) float32
-    variance: np.ndarray  # (rows, LANES) float32
+    mean: Annotated[np.ndarray, Array("rows, factors", "float32", "Posterior means.")]
+    variance: Annotated[np.ndarray, Array("rows, factors", "float32", "Posterior variances.")]
 
     def as_partner(self) -> "Belief":
         """As the other side sees it: the first lane is the constant that carries that side's level."""
@@ -44,7 +46,7 @@ class Side:
     """The prior of users' or of items' factors."""
 
     regression: Regression
-    spread: np.ndarray  # (LANES,) float32: the variance about the regression
+    spread: Annotated[np.ndarray, Array("factors", "float32", "Prior variances.")]
 
 
 @dataclass(frozen=True)

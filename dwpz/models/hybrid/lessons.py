@@ -24,10 +24,10 @@ class Lessons:
     shared: Shared
     blend: Network
     meeting: Network
-    holdout: Holdout | None
+    holdout: Holdout
 
 
-def _holdout(trial: Trial, examples: Examples, blend: Network) -> Holdout | None:
+def _holdout(trial: Trial, examples: Examples, blend: Network) -> Holdout:
     """Without the vanished items: which they are changes from night to night, and the gate compares nights."""
     kept, seen = ~trial.vanished[trial.asked.columns], trial.seen
     asked, logits, liked = (
@@ -38,10 +38,16 @@ def _holdout(trial: Trial, examples: Examples, blend: Network) -> Holdout | None
     auc = auc_by_row(asked.starts, logits, liked)
     scored = ~np.isnan(auc)
     if not scored.any() or not len(seen.values):
-        return None
+        return Holdout.empty()
     averages = np.bincount(seen.columns, seen.values - seen.values.mean(), seen.width) / (column_counts(seen) + 5)
     crowd_auc = auc_by_row(asked.starts, averages[asked.columns], liked)
-    return Holdout(auc[scored].astype(np.float32), logistic(logits), liked, crowd_auc[scored].astype(np.float32))
+    return replace(
+        Holdout.empty(),
+        auc=auc[scored].astype(np.float32),
+        p_like=logistic(logits),
+        liked=liked,
+        baseline_auc=crowd_auc[scored].astype(np.float32),
+    )
 
 
 def _shared(trials: Sequence[Trial], sharing: Sharing) -> Shared:
@@ -73,7 +79,7 @@ def learn_lessons(trials: Sequence[Trial], sharing: Sharing) -> Lessons:
     shared, like_at = _shared(trials, sharing), trials[0].ranker.like_at
     fitted = [(trial, _parameters(trial, shared)) for trial in trials]
     if like_at is None:
-        blend, holdout = certain_blend(), None
+        blend, holdout = certain_blend(), Holdout.empty()
     else:
         examples = [
             blend_examples(trial.ranker.read(trial.profiles, parameters, shared, trial.asked), trial.asked, like_at)

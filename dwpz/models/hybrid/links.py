@@ -1,11 +1,13 @@
 """Which items are met together: the evidence for whether someone will come across an item at all."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from dwpz.models.inputs import Dataset
+from dwpz.models.inputs import People
 from dwpz.numerics.algebra import column_counts, inverse, row_sums
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.lanes import LANES
 from dwpz.numerics.products import gram, strongest
 from dwpz.numerics.rows import Rows
@@ -23,9 +25,9 @@ _LONGEST = 256  # of a history, for counting pairs in it
 
 @dataclass(frozen=True)
 class Links:
-    head: np.ndarray  # (at most 2048,) int32: the most popular items, most first
-    ridge: np.ndarray  # (head, padded targets) float32: Steck's EASE; smooth for the first 512, then sharp for all
-    near: Rows  # items by items, the long tail too: the largest cosines between their audiences
+    head: Annotated[np.ndarray, Array("head", "int32", "The most popular items.")]
+    ridge: Annotated[np.ndarray, Array("head, targets", "float32", "EASE weights.")]
+    near: Annotated[Rows, Array("items, items", "sparse", "Cosines.")]
 
 
 def strengths(histories: Rows, like_at: float | None) -> Rows:
@@ -54,8 +56,8 @@ def _regress_on_the_others(products: np.ndarray, ridge: float) -> np.ndarray:
     return weights
 
 
-def build_links(data: Dataset, like_at: float | None) -> Links:
-    met, counts = strengths(data.ratings, like_at), column_counts(data.ratings)
+def build_links(data: People, item_keys: np.ndarray, like_at: float | None) -> Links:
+    met, counts = strengths(data.histories, like_at), column_counts(data.histories)
     met = met.with_values(met.values * np.repeat((50 / (met.lengths + 10)) ** _DAMPING, met.lengths))
     head = np.argsort(-counts, kind="stable")[: min(_HEAD, np.count_nonzero(counts))].astype(np.int32)
     products = gram(within(met, head).transpose())
@@ -65,7 +67,7 @@ def build_links(data: Dataset, like_at: float | None) -> Links:
     ridge[: len(smooth), : smooth.shape[1]] = smooth
     ridge[:, smooth.shape[1] :][:, : len(head)] = _regress_on_the_others(products, _RIDGE)
 
-    audiences = met.keep(at_most(met, _LONGEST, data.user_keys, data.item_keys)).transpose()
+    audiences = met.keep(at_most(met, _LONGEST, data.keys, item_keys)).transpose()
     sizes = np.sqrt(row_sums(audiences, audiences.values**2) + 3)
     near = strongest(audiences.with_values(audiences.values / np.repeat(sizes, audiences.lengths)), _NEAR)
     return Links(head, ridge, near)

@@ -5,9 +5,11 @@ The output stays a sum with one term for each signal, which is what lets a predi
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.exp import fast_exp
 from dwpz.numerics.jit import kernel
 from dwpz.numerics.lanes import broadcast, lesser, load, multiply_add, store
@@ -44,10 +46,10 @@ class Examples:
 
 @dataclass(frozen=True)
 class Network:
-    centre: np.ndarray  # (inputs,) float32
-    deviation: np.ndarray  # (inputs,) float32
-    first: np.ndarray  # (hidden, inputs + 1) float32
-    second: np.ndarray  # (signals, hidden + 1) float32
+    centre: Annotated[np.ndarray, Array("inputs", "float32", "Means.")]
+    deviation: Annotated[np.ndarray, Array("inputs", "float32", "Deviations.")]
+    first: Annotated[np.ndarray, Array("hidden, inputs + 1", "float32", "First layer.")]
+    second: Annotated[np.ndarray, Array("signals, hidden + 1", "float32", "Second layer.")]
 
     def inputs(self, context: np.ndarray) -> np.ndarray:
         inputs = np.ones((len(context) + 1, context.shape[1]), np.float32)

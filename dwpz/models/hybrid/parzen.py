@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from dwpz.models.hybrid.distances import SOURCES, Table
 from dwpz.models.hybrid.profiles import Profiler, Profiles
 from dwpz.models.hybrid.space import Space
 from dwpz.models.hybrid.tables import Tabulator
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.rows import Rows
 from dwpz.numerics.sampling import at_most
 
@@ -22,10 +24,10 @@ _MOST_LEFT_OUT = 128  # of a person's ratings, which keeps the fit linear in the
 class Shared:
     """The prior of every person's parameters."""
 
-    log_sharpness: np.ndarray  # (blocks,) float64
-    weighting: np.ndarray  # (3,) a listed source's log weight: a constant, then slopes by each likeness
-    tail: np.ndarray  # (5,) the last parameters of correction.py
-    cold_stretch: np.ndarray  # (blocks,) the sharpness at an item that nobody has rated, relative to the usual
+    log_sharpness: Annotated[np.ndarray, Array("blocks", "float64", "Log sharpness.")]
+    weighting: Annotated[np.ndarray, Array("3", "float64", "Log weight of a source.")]
+    tail: Annotated[np.ndarray, Array("5", "float64", "Other parameters.")]
+    cold_stretch: Annotated[np.ndarray, Array("blocks", "float64", "Sharpness at a cold item.")]
     cold_pull: float  # the own pull there
     bandwidth_freedom: float  # the prior's deviation for each log sharpness
     weight_freedom: float

@@ -35,7 +35,11 @@ class Judged:
         order = np.lexsort((-scores, owners))
         order = order[np.arange(len(order)) - items.starts[owners] < top]
         lengths = np.minimum(items.lengths, top)
-        return Lists(Rows.from_lengths(lengths, items.columns[order], scores[order], items.width), p_like[order])
+        return Lists(
+            Rows.from_lengths(lengths, items.columns[order], scores[order], items.width),
+            p_like[order],
+            np.full(len(order), -1, np.int32),
+        )
 
 
 class Ranker:

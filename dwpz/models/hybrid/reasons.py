@@ -11,7 +11,7 @@ from dwpz.models.hybrid.network import logistic
 from dwpz.models.hybrid.parzen import Parameters, Parzen
 from dwpz.models.hybrid.profiles import Profiler, Profiles
 from dwpz.models.hybrid.ranking import Ranker
-from dwpz.models.results import Explanation
+from dwpz.models.results import Explanation, LikeParts
 from dwpz.numerics.rows import Rows
 
 
@@ -81,14 +81,14 @@ def explain(ranker: Ranker, lessons: Lessons, profile: Profiles, parameters: Par
     own = gates[blend.OWN_FACTORS] * _through_factors(parzen.profiler, profile, item)
     own[profile.sampled] += _through_kernels(profile, table, sharpness, reading, gates)
     raters, others = _through_raters(parzen, parameters, item, reading, gates)
-    raters, others = (part[raters != profile.people.users[0]] for part in (raters, others))
+    raters, others = (part[raters != profile.people.panel_rows[0]] for part in (raters, others))
     in_average = gates[blend.RATED] * (parzen.profiler.quality[item] - parzen.profiler.start.foretold[item, 0])
     rest = in_average + logits[blend.CROWD] - others.sum()
 
     on_the_way = logistic(np.linspace(logits.sum() - own.sum() - others.sum() - rest, logits.sum(), 201))
     rate = float(np.trapezoid(on_the_way * (1 - on_the_way), dx=1 / 200))
     p_like = float(logistic(lessons.blend(reading.context, reading.signals))[0])
-    return Explanation(
+    like = LikeParts(
         prior=p_like - rate * (own.sum() + others.sum() + rest),
         own_items=histories.columns,
         own=rate * own,
@@ -97,5 +97,6 @@ def explain(ranker: Ranker, lessons: Lessons, profile: Profiles, parameters: Par
         rest=rate * rest,
         own_evidence=float(reading.sums[0, correction.BROAD_MASS]),
         others_evidence=float(len(raters)),
-        score_factors=_score_factors(ranker, lessons, profile, parameters, item),
     )
+    factors = _score_factors(ranker, lessons, profile, parameters, item)
+    return Explanation(None if ranker.like_at is None else like, factors, ())

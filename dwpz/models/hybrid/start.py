@@ -1,12 +1,14 @@
 """What all users' ratings say of the items before any kernel is applied: factors, audiences and popularity."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
 from dwpz.models.hybrid.catalogue import constant, curve
 from dwpz.models.hybrid.factors import Belief, Factors, Side, factorise
 from dwpz.numerics.algebra import Matrix, column_counts, leading_directions, side_by_side, times, unit
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.draws import draw
 from dwpz.numerics.lanes import LANES
 from dwpz.numerics.quantiles import Scale
@@ -21,13 +23,13 @@ _REFRESHING_SWEEPS = 3
 class Start:
     scale: Scale  # turns ratings into labels
     users: int
-    counts: np.ndarray  # (items,) int32
+    counts: Annotated[np.ndarray, Array("items", "int32", "Ratings.")]
     factors: Factors
-    directions: np.ndarray  # (items, LANES) float32: the leading directions of who met what
+    directions: Annotated[np.ndarray, Array("items, factors", "float32", "Directions.")]
     stand_in: Regression  # from content to factors, audience and popularity, for items with few ratings or none
-    audience: np.ndarray  # (items, LANES) float32 of unit length
-    popularity: np.ndarray  # (items,) float32: log(1 + count), or what content foretells for an item with none
-    foretold: np.ndarray  # (items, LANES) float32: the factors that content alone foretells
+    audience: Annotated[np.ndarray, Array("items, factors", "float32", "Audiences.")]
+    popularity: Annotated[np.ndarray, Array("items", "float32", "Popularity.")]
+    foretold: Annotated[np.ndarray, Array("items, factors", "float32", "Factors from content.")]
 
     @property
     def usual_popularity(self) -> np.float32:

@@ -6,7 +6,7 @@ is the most like the whole catalogue in how far its items outdo their content.
 
 import numpy as np
 
-from dwpz.models.inputs import Dataset
+from dwpz.models.inputs import People
 from dwpz.numerics.algebra import column_counts, row_sums
 from dwpz.numerics.draws import draw
 from dwpz.numerics.lanes import LANES
@@ -29,14 +29,14 @@ def _foretold_unseen(merit: np.ndarray, counts: np.ndarray, content: list[Rows],
     return ridge.fitted[np.arange(len(merit)), folds]
 
 
-def vanishing_items(data: Dataset, content: list[Rows], seed: int) -> np.ndarray:
+def vanishing_items(data: People, item_keys: np.ndarray, content: list[Rows], seed: int) -> np.ndarray:
     """(items,) bool"""
-    ratings, counts, lengths = data.ratings, column_counts(data.ratings), data.ratings.lengths
+    ratings, counts, lengths = data.histories, column_counts(data.histories), data.histories.lengths
     labels = Scale.of(ratings.values).standard(ratings.values)
     labels -= np.repeat(row_sums(ratings, labels) / (lengths + 3), lengths)
     merit = (np.bincount(ratings.columns, labels, ratings.width) / (counts + 3)).astype(np.float32)
     presence = np.bincount(ratings.columns, np.repeat(np.maximum(lengths, 1) ** -0.7, lengths), ratings.width)
-    places = draw(seed, "vanish", data.item_keys)
+    places = draw(seed, "vanish", item_keys)
     foretold = _foretold_unseen(merit, counts, content, (places * LANES).astype(int))
 
     surprise = merit - foretold
@@ -44,7 +44,7 @@ def vanishing_items(data: Dataset, content: list[Rows], seed: int) -> np.ndarray
     traits = traits / np.maximum(np.linalg.norm(traits, axis=1, keepdims=True), 1e-12)
     vanished, swaying = places < SHARE, np.argsort(-presence, kind="stable")[:_SWAYING]
     vanished[swaying] = False
-    draws = draw(seed, "redraw", np.arange(_DRAWS)[:, None], data.item_keys[swaying]) < SHARE
+    draws = draw(seed, "redraw", np.arange(_DRAWS)[:, None], item_keys[swaying]) < SHARE
     departures = draws @ traits[:, swaying].T + traits @ (vanished - SHARE)
     vanished[swaying] = draws[(departures**2).sum(axis=1).argmin()]
     return vanished

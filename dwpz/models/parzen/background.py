@@ -1,9 +1,11 @@
 """The sets that a target may borrow from, laid out once for all targets."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.lanes import LANES
 from dwpz.numerics.rows import Rows
 from dwpz.numerics.tiles import blank, cell_of, fill, tile_count
@@ -11,9 +13,9 @@ from dwpz.numerics.tiles import blank, cell_of, fill, tile_count
 
 @dataclass(frozen=True)
 class Background:
-    points: np.ndarray  # (tiles, features, LANES) float32
-    sets: Rows  # sets by cells of a (tiles, classes, LANES) array: each set's mass on each point and class
-    total: np.ndarray  # (cells,) float64: all sets together
+    points: Annotated[np.ndarray, Array("tiles, features, lanes", "float32", "The points, in tiles.")]
+    sets: Annotated[Rows, Array("sets, cells", "sparse", "Each set's mass on each point and class.")]
+    total: Annotated[np.ndarray, Array("cells", "float64", "The mass of all sets together.")]
     classes: int
 
     @staticmethod

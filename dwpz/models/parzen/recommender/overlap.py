@@ -1,9 +1,11 @@
 """Finds the users who share most with a person, without comparing all pairs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from dwpz.models.events import Events
 from dwpz.models.inputs import People
 from dwpz.numerics.draws import draw
 from dwpz.numerics.rows import Rows
@@ -44,7 +46,7 @@ def closest_users(people: People, index: Rows, item_luck: np.ndarray, count: int
     """People by stored users: the `count` others whose rows have the largest products with theirs, of either sign."""
     products = Rows.from_csr(thinned(people.histories, _ITEMS_PER_PERSON, item_luck).csr() @ index.csr())
     kept = []
-    for person, itself in enumerate(people.users):
+    for person, itself in enumerate(people.panel_rows):
         span = products.span(person)
         sizes = np.where(products.columns[span] == itself, 0, np.abs(products.values[span]))
         best = strongest(sizes, count)
@@ -53,6 +55,10 @@ def closest_users(people: People, index: Rows, item_luck: np.ndarray, count: int
     entries = np.concatenate(kept)
     lengths = np.array([len(row) for row in kept])
     return Rows.from_lengths(lengths, products.columns[entries], products.values[entries], index.width)
+
+
+def with_histories(people: People, histories: Rows) -> People:
+    return replace(people, events=Events.from_rows(histories))
 
 
 def batches(people: People, size: int = 128) -> Iterator[People]:

@@ -1,13 +1,22 @@
 """How likely a person is to come across each item. The paper has only p(like), which alone favours obscure items."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from dwpz.models.base import Context
 from dwpz.models.inputs import People
-from dwpz.models.parzen.recommender.overlap import batches, closest_users, index_users, strongest, thinned
+from dwpz.models.parzen.recommender.overlap import (
+    batches,
+    closest_users,
+    index_users,
+    strongest,
+    thinned,
+    with_histories,
+)
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.draws import draw
 from dwpz.numerics.rows import Rows
 
@@ -18,9 +27,9 @@ _POPULARITY_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Audience:
-    index: Rows  # items by users
-    popularity: np.ndarray  # (items,) float64: the smoothed share of users who rated each item
-    by_popularity: np.ndarray  # (items,) int32, most popular first
+    index: Annotated[Rows, Array("items, panel", "sparse", "A sample of each item's raters.")]
+    popularity: Annotated[np.ndarray, Array("items", "float64", "The smoothed share of users who rated each item.")]
+    by_popularity: Annotated[np.ndarray, Array("items", "int32", "The items, most popular first.")]
 
 
 def _met(ratings: Rows) -> Rows:
@@ -28,10 +37,12 @@ def _met(ratings: Rows) -> Rows:
 
 
 def count_audience(context: Context) -> Audience:
-    data = context.data
-    counts = np.bincount(data.ratings.columns, minlength=data.ratings.width)
-    index = index_users(_met(data.ratings), data.user_keys, context.settings.seed)
-    return Audience(index, (counts + 1) / (len(data.ratings) + 2), np.argsort(-counts, kind="stable").astype(np.int32))
+    data = context.panel
+    counts = np.bincount(data.histories.columns, minlength=data.histories.width)
+    index = index_users(_met(data.histories), data.keys, context.settings.seed)
+    return Audience(
+        index, (counts + 1) / (len(data.histories) + 2), np.argsort(-counts, kind="stable").astype(np.int32)
+    )
 
 
 @dataclass(frozen=True)
@@ -62,11 +73,11 @@ class Reach:
 class Reaches:
     def __init__(self, context: Context) -> None:
         self.audience: Audience = context.shared("audience")
-        self._item_luck = draw(context.settings.seed, "items", context.data.item_keys)
-        self._met = _met(thinned(context.data.ratings, _ITEMS_PER_NEIGHBOUR, -self.audience.popularity)).csr()
+        self._item_luck = draw(context.settings.seed, "items", context.item_keys)
+        self._met = _met(thinned(context.panel.histories, _ITEMS_PER_NEIGHBOUR, -self.audience.popularity)).csr()
 
     def of(self, people: People) -> Iterator[Reach]:
-        for batch in batches(replace(people, histories=_met(people.histories))):
+        for batch in batches(with_histories(people, _met(people.histories))):
             near = closest_users(batch, self.audience.index, self._item_luck, _NEIGHBOURS)
             votes = near.values.astype(np.float64) ** 2
             votes /= np.bincount(near.owners, votes)[near.owners]

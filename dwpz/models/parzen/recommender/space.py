@@ -1,10 +1,12 @@
 """Where the items lie, and the bounded number of points on which the other users' classes are pooled."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from dwpz.models.base import Context
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.draws import draw
 from dwpz.numerics.rows import Rows
 
@@ -15,7 +17,7 @@ _CHUNK = 1024
 
 @dataclass(frozen=True)
 class Space:
-    features: np.ndarray  # (items, features) float32
+    features: Annotated[np.ndarray, Array("items, features", "float32", "Where each item lies.")]
     names: tuple[str, ...]
 
 
@@ -32,10 +34,10 @@ def _audiences(context: Context) -> np.ndarray:
 
     An incremental fit takes one step from its parent's vectors, so that each keeps its place and meaning.
     """
-    ratings, parent = context.data.ratings, context.parent
+    ratings, parent = context.panel.histories, context.parent
     met = ratings.with_values(np.maximum(ratings.lengths, 1)[ratings.owners] ** -0.5).csr()
     count = min(_AUDIENCE_FEATURES, ratings.width)
-    vectors = draw(context.settings.seed, "audiences", context.data.item_keys[:, None], np.arange(count)) - 0.5
+    vectors = draw(context.settings.seed, "audiences", context.item_keys[:, None], np.arange(count)) - 0.5
     if parent is not None:
         before = parent.shared("space").features
         vectors = np.where(parent.items[:, None] >= 0, before[parent.items], 0.0)

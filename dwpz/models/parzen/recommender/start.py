@@ -1,6 +1,7 @@
 """The bandwidths and the weight that suit users as a whole. Each user's own fit starts there, and is held near."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from dwpz.models.base import Context
 from dwpz.models.parzen.losses import Loss
 from dwpz.models.parzen.recommender.crowd import MOST_SCORED, Classifiers
 from dwpz.models.parzen.recommender.overlap import strongest
+from dwpz.numerics.declarations import Array
 from dwpz.numerics.draws import draw
 from dwpz.numerics.lbfgs import advance, workspace
 
@@ -21,7 +23,7 @@ _FIXED_LOG_WEIGHT = {"own": -np.inf, "pooled": 0.0}
 
 @dataclass(frozen=True)
 class Start:
-    bandwidths: np.ndarray  # (features,) float64
+    bandwidths: Annotated[np.ndarray, Array("features", "float64", "The shared bandwidths.")]
     weight: float
 
     @property
@@ -39,10 +41,10 @@ def learn_start(context: Context) -> Start:
     features = context.shared("space").features.shape[1]
     if context.parent is not None and len((before := context.parent.shared("start")).bandwidths) == features:
         return before
-    data, classifiers = context.data, Classifiers(context)
+    data, classifiers = context.panel, Classifiers(context)
     eligible = np.flatnonzero(context.shared("crowd").background.sets.lengths)
-    sample = eligible[strongest(draw(context.settings.seed, "start", data.user_keys[eligible]), _SAMPLE)]
-    people = classifiers.classified(data.people(sample))
+    sample = eligible[strongest(draw(context.settings.seed, "start", data.keys[eligible]), _SAMPLE)]
+    people = classifiers.classified(data.take(sample))
     engines = [classifiers.parzen(classifiers.target(people, person, NOBODY)) for person in range(len(people))]
     strength = 1 + _STRENGTH_PER_POINT * np.minimum(people.histories.lengths, MOST_SCORED).sum()
 
