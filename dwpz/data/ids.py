@@ -7,6 +7,8 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
+from dwpz.io.ids import respelled
+
 TEXT = np.dtypes.StringDType()
 Texts = np.ndarray | pl.Series | Sequence[str]
 
@@ -47,3 +49,13 @@ def _position(sorted_ids: np.ndarray | pl.Series, text: str) -> int:
 
 def sorted_union(*groups: Texts) -> pl.Series:
     return pl.concat([text_series(group) for group in groups]).unique().sort()
+
+
+def find_ids(sorted_ids: np.ndarray | pl.Series, wanted: Texts) -> np.ndarray:
+    """As `positions`, for ids that a user gave: 17001 and 17001.0 find each other."""
+    wanted = text_series(wanted).str.strip_chars()
+    found = positions(sorted_ids, wanted)
+    for spelling in "plain", "decimal":
+        if len(lost := np.flatnonzero(found < 0)):
+            found[lost] = positions(sorted_ids, respelled(wanted.gather(lost), spelling))
+    return found

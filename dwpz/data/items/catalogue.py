@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from dwpz.data.ids import TEXT, positions, text_array
-from dwpz.data.items.columns import KINDS, as_entries, as_numbers, infer_kind, to_column
+from dwpz.data.items.columns import KINDS, as_entries, as_numbers, infer_kind, spread, to_column
 from dwpz.data.items.item_tables import ItemTable
 from dwpz.data.items.titles import first_words, split_year
-from dwpz.data.snapshot import Column, ColumnKind, spread
+from dwpz.data.log import Column, ColumnKind
 from dwpz.errors import InputError
 from dwpz.io import limits, names
 from dwpz.io.table import listed

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from dwpz.data.ids import text_array
-from dwpz.data.snapshot import Column, ColumnKind
+from dwpz.data.log import Column, ColumnKind
 from dwpz.errors import InputError
 from dwpz.io import names
 from dwpz.io.schema.times import parse_dates
@@ -169,6 +169,13 @@ def columns_as(table: Table, kinds: Mapping[str, str]) -> tuple[Column, ...]:
             table.refuse(cells.name, words, f"is not a number. {advice}")
         columns.append(to_column(name, cast(ColumnKind, kind), cells, table.decimal_comma))
     return tuple(columns)
+
+
+def spread(values: np.ndarray, places: np.ndarray, length: int) -> np.ndarray:
+    """A longer column that has `values` at `places` and gaps elsewhere."""
+    longer = np.full((length, *values.shape[1:]), np.nan if values.dtype.kind == "f" else "", values.dtype)
+    longer[places] = values
+    return longer
 
 
 def numbered_family(name: str) -> str | None:

@@ -33,12 +33,12 @@ def read_item_table(
     source: Source, options: ReadOptions, rated_column: str, rated: pl.Series, stored: set[str]
 ) -> ItemTable:
     """`rated` are the ids in the ratings' `rated_column`; `stored` are the columns of the store to append to."""
-    table = read_table(source, (options.item_key, rated_column, *options.kinds), keep_index=True)
+    table = read_table(source, (options.item_key, rated_column, *options.columns), keep_index=True)
     if not len(table):
         raise InputError(f"{table.name} is empty: it has a header but no items.")
     key = table.column(options.item_key) if options.item_key else _find_key(table, rated_column, rated)
     log.info("%s: item = %s", table.name, key)
-    given = {found: kind for name, kind in options.kinds.items() if (found := table.find(name))}
+    given = {found: kind for name, kind in options.columns.items() if (found := table.find(name))}
     features = without_index(table).frame
     dropped = {key, *_about_events(features.columns), *_placed_event_columns(table)} - given.keys()
     title = _find_title(table, key, given)
@@ -55,7 +55,9 @@ def read_item_table(
         lists = [column for column in free if column in features and infer_kind(column, features[column]) == "list"]
         features = features.rename({column: "genres" for column in lists[:1] if column != "title"})
     labels = {
-        name: "title" if found == title else names.label(found) for name in options.kinds if (found := table.find(name))
+        name: "title" if found == title else names.label(found)
+        for name in options.columns
+        if (found := table.find(name))
     }
     return ItemTable(table.name, table.ids(key), features, table.decimal_comma, labels)
 

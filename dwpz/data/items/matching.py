@@ -1,24 +1,26 @@
 """Finds items by title and year. A title that fits several items equally matches none."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from dwpz.data.items.titles import match_key, other_names, split_year
-from dwpz.data.snapshot import Snapshot
+from dwpz.data.log import Catalogue, Column
 
 _HALVES = r"^([^:(]+): ", r"(?::| -) ([^:(-]+)$"  # of "Star Wars: Episode V - The Empire Strikes Back"
 _SHORTENED = 20  # half a title is the last resort, and must meet an uncut title of the same year
-_last_index: list[tuple[Snapshot, pl.DataFrame]] = []  # a loaded run is asked again and again
+_last_index: list[tuple[Catalogue, pl.DataFrame]] = []  # a loaded run is asked again and again
 
 
-def match_titles(snapshot: Snapshot, titles: pl.Series, years: pl.Series) -> np.ndarray:
+def match_titles(catalogue: Catalogue, columns: Sequence[Column], titles: pl.Series, years: pl.Series) -> np.ndarray:
     """The position of each title's item, or -1. Sites disagree on release dates, so a year may be one off."""
     words, own_years = split_year(titles.fill_null(""))
     asked = _keyed(words, years.fill_null(own_years))
     gap = (pl.col("year") - pl.col("year_right")).abs().fill_null(0.5)
     aliases = pl.col("alias") + pl.col("alias_right")
     best = (
-        _index(snapshot)
+        _index(catalogue, columns)
         .join(asked, on="key")
         .filter(gap <= 1, (aliases < 4) | (aliases.is_in([_SHORTENED, _SHORTENED + 1]) & (gap == 0)))
         .with_columns(cost=gap + 0.1 * aliases + 0.01 * (pl.col("words") != pl.col("words_right")))
@@ -41,14 +43,14 @@ def _keyed(words: pl.Series, years: pl.Series) -> pl.DataFrame:
     return keyed.with_columns(key=match_key(keyed["key"])).filter(pl.col("key") != "")
 
 
-def _index(snapshot: Snapshot) -> pl.DataFrame:
+def _index(catalogue: Catalogue, columns: Sequence[Column]) -> pl.DataFrame:
     for known, index in _last_index[:]:
-        if known is snapshot:
+        if known is catalogue:
             return index
-    words, years = split_year(snapshot.ids.titles)
-    for column in snapshot.columns:
+    words, years = split_year(catalogue.titles)
+    for column in columns:
         if (column.name, column.kind) == ("year", "number"):
             years = years.fill_null(pl.Series(np.floor(column.values)).fill_nan(None))
     index = _keyed(words, years)
-    _last_index[:] = [(snapshot, index)]
+    _last_index[:] = [(catalogue, index)]
     return index

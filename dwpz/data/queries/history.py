@@ -2,25 +2,27 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 import polars as pl
 
-from dwpz.data.events import one_per_pair
 from dwpz.data.ids import positions, text_array
 from dwpz.data.items.matching import match_titles
 from dwpz.data.items.titles import match_key, split_year
+from dwpz.data.log import Catalogue, Column
 from dwpz.data.queries.pairs import id_column
-from dwpz.data.snapshot import NO_TIME, Snapshot
 from dwpz.errors import InputError
 from dwpz.io import limits, names
 from dwpz.io.formats.tables import Source, read_table
+from dwpz.io.schema.events import EventSchema
 from dwpz.io.schema.scales import read_counts, read_ratings
 from dwpz.io.schema.times import read_times
 from dwpz.io.table import Table, listed
-from dwpz.numerics.rows import Rows
+from dwpz.models.events import Events
+from dwpz.models.inputs import LogSummary
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +35,28 @@ _NUMBER = r"([-+]?\d+(?:\.\d+)?)"
 @dataclass(frozen=True)
 class History:
     users: np.ndarray  # (people,) text, sorted; NEWCOMER alone if the table names no user
-    ratings: Rows  # people by items, on the store's scale
+    events: Events  # on the store's scale
     unmatched: tuple[str, ...]  # a line for each row that names no item of the catalogue
 
 
-def read_history(source: Source, snapshot: Snapshot, scale: Scale | None = None) -> History:
+@dataclass(frozen=True)
+class _Known:
+    catalogue: Catalogue
+    columns: Sequence[Column]
+    summary: LogSummary
+
+
+def read_history(
+    source: Source,
+    catalogue: Catalogue,
+    columns: Sequence[Column],
+    summary: LogSummary,
+    schema: EventSchema,
+    scale: Scale | None = None,
+) -> History:
     """`scale` is the lowest and highest rating possible in the table, as (1, 10) or "1-10"."""
-    table = read_table(source)
+    snapshot = _Known(catalogue, columns, summary)
+    table = read_table(pl.DataFrame({"item": list(map(str, source))}) if isinstance(source, list | tuple) else source)
     limits.refuse_above(limits.RATINGS_PER_USER, len(table), "rows", table.name, "Ingest this many instead.")
     roles = _named_roles(table, snapshot) if table.has_header else _placed_roles(table)
     items, by_title = _find_items(table, roles, snapshot)
@@ -47,22 +64,21 @@ def read_history(source: Source, snapshot: Snapshot, scale: Scale | None = None)
     unmatched = _unmatched(table, [roles[role] for role in ("item", "title", "year") if roles.get(role)], items)
     usable = pl.Series(items >= 0) & values.is_not_null()
     if not usable.any():
-        ids, titles = (listed(texts[:3].tolist()) for texts in (snapshot.ids.items, snapshot.ids.titles))
+        ids, titles = (listed(texts[:3].tolist()) for texts in (snapshot.catalogue.ids, snapshot.catalogue.titles))
         raise InputError(
             f"{table.name} has no rated row that matches an item. The store has the ids {ids} and the titles {titles}."
         )
     owners = table.ids(roles["user"]) if roles.get("user") else pl.repeat(NEWCOMER, len(table), eager=True)
-    users, width = owners.unique().sort(), len(snapshot.ids.items)
+    users, width = owners.unique().sort(), len(snapshot.catalogue.ids)
     pairs, table = (positions(users, owners) * width + items)[usable.to_numpy()], table.keep(usable)
-    needs_times = roles.get("time") and len(np.unique(pairs)) < len(pairs)
-    times = read_times(table, roles["time"]).fill_null(NO_TIME).to_numpy() if needs_times else None
-    pairs, numbers, _ = one_per_pair(pairs, values.filter(usable).to_numpy(), times, snapshot.data.feedback == "clicks")
-    return History(
-        text_array(users), Rows.from_entries(pairs // width, pairs % width, numbers, (len(users), width)), unmatched
+    times = (read_times(table, roles["time"]) / 1000).to_numpy() if roles.get("time") else np.nan
+    events = Events.from_entries(
+        pairs // width, pairs % width, (len(users), width), times=times, values=values.filter(usable).to_numpy()
     )
+    return History(text_array(users), events, unmatched)
 
 
-def _named_roles(table: Table, snapshot: Snapshot) -> dict[str, str]:
+def _named_roles(table: Table, snapshot: _Known) -> dict[str, str]:
     titles = names.matching(table.columns, names.TITLE)
     items = names.all_matching(table.columns, names.ITEM + names.PLAIN_ID)
     roles = {
@@ -87,11 +103,11 @@ def _placed_roles(table: Table) -> dict[str, str]:
     return dict(zip(order, table.columns, strict=False))
 
 
-def _find_items(table: Table, roles: dict[str, str], snapshot: Snapshot) -> tuple[np.ndarray, bool]:
+def _find_items(table: Table, roles: dict[str, str], snapshot: _Known) -> tuple[np.ndarray, bool]:
     """Each row's item or -1, and whether titles found them."""
     by_id = _by_id(table, roles["item"], snapshot) if "item" in roles else np.full(len(table), -1)
     if "title" in roles and (by_id >= 0).any():  # a site's own ids may coincide with the store's
-        theirs, ours = table.frame[roles["title"]].filter(by_id >= 0), snapshot.ids.titles[by_id[by_id >= 0]]
+        theirs, ours = table.frame[roles["title"]].filter(by_id >= 0), snapshot.catalogue.titles[by_id[by_id >= 0]]
         theirs, ours = (match_key(split_year(titles)[0]) for titles in (theirs.fill_null(""), ours))
         if ((theirs == ours) | (ours == "") | (theirs == "")).sum() < len(ours) / 2:
             by_id[:] = -1
@@ -101,18 +117,20 @@ def _find_items(table: Table, roles: dict[str, str], snapshot: Snapshot) -> tupl
     return (by_title, True) if (by_title >= 0).sum() > (by_id >= 0).sum() else (by_id, False)
 
 
-def _by_id(table: Table, column: str, snapshot: Snapshot) -> np.ndarray:
-    return positions(snapshot.ids.items, table.frame[column].fill_null(""))
+def _by_id(table: Table, column: str, snapshot: _Known) -> np.ndarray:
+    return positions(snapshot.catalogue.ids, table.frame[column].fill_null(""))
 
 
-def _by_title(table: Table, roles: dict[str, str], snapshot: Snapshot) -> np.ndarray:
+def _by_title(table: Table, roles: dict[str, str], snapshot: _Known) -> np.ndarray:
     """Sites give a local and an original title, and the year of a work and of its edition. A catalogue has either."""
     titles = [roles.get("title") or roles["item"], *names.matching(table.columns, names.TITLE[-1:])]
     dates = (names.all_matching(table.columns, names.YEAR) or [roles["year"]]) if "year" in roles else []
     years = [table.frame[column].str.extract(r"(\d{4})").cast(pl.Float64, strict=False) for column in dates]
     items, undated = np.full(len(table), -1), pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
     for title, year in product(titles, years or [undated]):
-        items = np.where(items >= 0, items, match_titles(snapshot, table.frame[title], year))
+        items = np.where(
+            items >= 0, items, match_titles(snapshot.catalogue, snapshot.columns, table.frame[title], year)
+        )
     return items
 
 
@@ -130,16 +148,15 @@ def _unmatched(table: Table, columns: list[str], items: np.ndarray) -> tuple[str
     return lines
 
 
-def _values(table: Table, roles: dict[str, str], snapshot: Snapshot, scale: Scale | None, foreign: bool) -> pl.Series:
-    if snapshot.data.feedback == "clicks":
+def _values(table: Table, roles: dict[str, str], snapshot: _Known, scale: Scale | None, foreign: bool) -> pl.Series:
+    if snapshot.summary.feedback == "implicit":
         counts = roles.get("count" if table.has_header else "rating")
         return read_counts(table, counts) if counts else pl.ones(len(table), eager=True)
     if "rating" not in roles:
         raise InputError(
             f"{table.name} needs a column 'rating', as the store holds ratings, but has {listed(table.columns)}."
         )
-    stored = snapshot.data.ratings.values
-    lowest, highest = float(stored.min()), float(stored.max())
+    lowest, highest = snapshot.summary.scale or (0.0, 1.0)
     low, high = (lowest, highest) if scale is None else _parsed(scale)
     ratings = read_ratings(table, roles["rating"])
     if low > 0:  # book sites write 0 for a book that was shelved but not rated

@@ -1,0 +1,71 @@
+"""One spelling for an id, whether it comes as 17001, "17001.0" or a DECIMAL(38,10)."""
+
+import re
+from decimal import Decimal
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from dwpz.errors import InputError
+
+# plain: 17001.0 is 17001. decimal: 17001 is 17001.0, in a log that has always been spelled so.
+# written: ids such as 2.0 and 2.1 are names, and stay as they are.
+Spelling = Literal["plain", "decimal", "written"]
+_WHOLE = r"^(-?(?:0|[1-9][0-9]*))(?:\.0+)?$"
+_FRACTION = r"^[0-9]+\.[0-9]*[1-9][0-9]*$"
+
+
+def id_text(given: Any) -> str:
+    """The id for a value of any type: 17850.0, " 17850 " and Decimal("17850.00") are all "17850"."""
+    return re.sub(_WHOLE, r"\1", _written(given))
+
+
+def spellings(given: Any) -> list[str]:
+    """The ids under which a store may hold this one, the likeliest first."""
+    plain = id_text(given)
+    return list(dict.fromkeys([_written(given), plain, re.sub(_WHOLE, r"\1.0", plain)]))
+
+
+def _written(given: Any) -> str:
+    if isinstance(given, float | np.floating):
+        if abs(given) >= 2.0 ** (np.finfo(type(given)).nmant + 1):
+            raise InputError(f"The id {given} is too large to be exact as a float. Give it as text or as an integer.")
+        return str(int(given)) if float(given).is_integer() else str(given)
+    return cell_text(given).strip()
+
+
+def cell_text(cell: Any) -> str:
+    """A Python value as a CSV would hold it."""
+    if isinstance(cell, Decimal):
+        text = f"{cell:f}"
+        return text.rstrip("0").rstrip(".") if "." in text else text
+    if isinstance(cell, bytes):
+        text = cell.decode(errors="replace")
+        if text.isprintable() and "\ufffd" not in text:
+            return text
+        return re.sub(r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", r"\1-\2-\3-\4-\5", cell.hex())  # 16 bytes are a UUID
+    return str(cell)
+
+
+def respelled(ids: pl.Series, spelling: Spelling = "plain", case: str | None = None) -> pl.Series:
+    if case:
+        ids = ids.str.to_uppercase() if case == "upper" else ids.str.to_lowercase()
+    if spelling == "decimal":
+        return ids.str.replace(_WHOLE, "${1}.0")
+    return ids.str.replace(_WHOLE, "${1}") if spelling == "plain" and _dotted(ids) else ids
+
+
+def _dotted(ids: pl.Series) -> bool:
+    return ids.str.contains(".0", literal=True).any()
+
+
+def spelling_for(cells: pl.Series) -> Spelling:
+    """How to spell the ids of a new log. Beside 2.1, the id 2.0 is no float."""
+    return "written" if cells.str.contains(_FRACTION).sum() > len(cells) / 5 else "plain"
+
+
+def spelling_of(stored: pl.Series) -> Spelling:
+    """The spelling that leaves these stored ids as they are."""
+    choices: tuple[Spelling, ...] = ("plain", "decimal")
+    return next((each for each in choices if (respelled(stored, each) == stored).all()), "written")
