@@ -16,7 +16,7 @@ from dwpz.cli.unattended import unattended, unattended_options
 @click.option("--like-at", type=float, metavar="RATING", help="The lowest like. The default comes from the data.")
 @click.option("--incremental", is_flag=True, help="Refit only the users who changed since the served run.")
 @click.option("--top", type=int, metavar="N", help="The length of the stored lists. The default is 20.")
-@click.option("--repeats", is_flag=True, help="Let lists hold items that the user has already met.")
+@click.option("--repeats", is_flag=True, help="Let lists hold items that the user has already had.")
 @click.option("--target", multiple=True, metavar="SET", help="Fit only this set of a grouped table. Repeatable.")
 @click.option(
     "--sharing",
@@ -27,7 +27,6 @@ from dwpz.cli.unattended import unattended, unattended_options
     "--extremes", type=float, metavar="SHARE", help="The paper model's share at each end. The default is 0.1."
 )
 @click.option("--seed", type=int, help="The default is 0.")
-@click.option("--memory", metavar="SIZE", help="What each worker may use, such as 4GB.")
 @click.option("--max-shrink", type=float, metavar="SHARE", help="Refuse this loss of ratings or users (0.2).")
 @click.option("--max-drop", type=float, metavar="AUC", help="Refuse a greater fall in held-out accuracy (0.03).")
 @unattended_options

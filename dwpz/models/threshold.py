@@ -6,7 +6,6 @@ import math
 import numpy as np
 
 from dwpz.errors import InputError
-from dwpz.models.inputs import Dataset
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +18,7 @@ def default_like_at(ratings: np.ndarray) -> float:
     if len(values) < 2:
         raise InputError(
             f"Every rating is {values[0]:g}, so likes cannot be told from dislikes. "
-            "Ingest the table without its rating column to treat the rows as clicks."
+            "Ingest the table with --rating-column none to treat its rows as plain events."
         )
     below = np.cumsum(counts) - counts
     best = 1 + int(np.argmin(np.abs(below[1:] / len(ratings) - 0.5)))
@@ -29,28 +28,24 @@ def default_like_at(ratings: np.ndarray) -> float:
     if lower == upper:
         return float(values[best])
     rounded = np.float32(round(float(values[best]), -math.floor(math.log10((upper - lower) / 4))))
-    return float(rounded if divides(values, float(rounded)) else values[best])
+    return float(rounded if divides((values[0], values[-1]), float(rounded)) else values[best])
 
 
-def divides(ratings: np.ndarray, like_at: float) -> bool:
-    """Whether there are both likes and dislikes."""
-    return float(ratings.min()) < like_at <= float(ratings.max())
+def divides(scale: tuple[float, float], like_at: float) -> bool:
+    """Whether there are both likes and dislikes on a scale with this lowest and highest rating."""
+    return scale[0] < like_at <= scale[1]
 
 
-def choose_like_at(data: Dataset, asked: float | None) -> float | None:
-    """Check the threshold that was asked for, or take one from the data, and say what it means."""
-    if data.feedback != "ratings":
-        if asked is not None:
-            raise InputError(f"--like-at {asked:g} needs ratings, and this store holds {data.feedback}. Leave it out.")
-        return None
-    ratings = data.ratings.values
+def choose_like_at(sample: np.ndarray, scale: tuple[float, float], asked: float | None) -> float:
+    """Check the threshold that was asked for, or take one from a sample of the ratings, and say what it means."""
+    ratings = np.append(sample, np.array([end for end in scale if end not in sample], np.float32))
     with np.errstate(over="ignore"):
         # Ratings are float32, where 0.7 is a little less than it is here.
         like_at = default_like_at(ratings) if asked is None else float(np.float32(asked))
-    if not divides(ratings, like_at):
+    if not divides(scale, like_at):
         raise InputError(
-            f"--like-at {asked:g} makes {'every' if like_at <= float(ratings.min()) else 'no'} rating a like: they run "
-            f"from {ratings.min():g} to {ratings.max():g}. Leave it out to get {default_like_at(ratings):g}."
+            f"--like-at {asked:g} makes {'every' if like_at <= scale[0] else 'no'} rating a like: they run "
+            f"from {scale[0]:g} to {scale[1]:g}. Leave it out to get {default_like_at(ratings):g}."
         )
     logger.info(
         "A like is a rating of at least %g, which %.0f%% are.%s",

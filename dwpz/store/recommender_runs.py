@@ -42,6 +42,7 @@ class Block:
     digests: Annotated[np.ndarray, Array("users", "uint64", "A hash of each user's events, to tell who has changed.")]
     fits: Fits
     lists: Lists
+    refitted: int = 0  # how many of the users were fitted by this run, rather than its parent
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,11 @@ class Store:
                     f"Write this line to that file: {_MARK.decode()}"
                 ) from None
             return False
+        if isinstance(found, int) and 0 < found < FORMAT:
+            raise StoreError(
+                f"The store {self.location} has format {found}, and this dwpz reads format {FORMAT}. "
+                f"Run `dwpz migrate {self.location}`, which converts it in place."
+            )
         if found != FORMAT:
             raise StoreError(
                 f"The store {self.location} has format {found}, and this dwpz reads format {FORMAT}. "

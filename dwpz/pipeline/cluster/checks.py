@@ -3,12 +3,13 @@
 import hashlib
 import logging
 import os
+import socket
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from distributed import Client, Status, Worker, WorkerPlugin
@@ -16,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import dwpz
 from dwpz.errors import ClusterError, DwpzError
+from dwpz.pipeline.cluster.memory import machine_bytes, require_memory
 from dwpz.store.store import PROBES, Store
 
 logger = logging.getLogger(__name__)
@@ -37,11 +39,14 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def checked(client: Client, store: Store, patience: float) -> Iterator[None]:
+def checked(client: Client, store: Store | None, patience: float) -> Iterator[None]:
     """Check the workers that are there, and each that joins until the job ends."""
     _check_versions(client)
     _await_worker(client, patience)
     _check_versions(client)
+    if store is None:
+        yield
+        return
     admission = Admission(store.location, f"{PROBES}/{os.urandom(8).hex()}", source_version(), client.id)
     store.write(f"{admission.probe}/client", Probe())
     try:
@@ -59,6 +64,21 @@ def checked(client: Client, store: Store, patience: float) -> Iterator[None]:
     finally:
         with suppress(DwpzError):
             store.remove(admission.probe)
+
+
+def check_memory(client: Client, needed: int) -> None:
+    """Dask would pause or restart a worker that reaches its limit hours into the job, and Linux would kill it."""
+    workers = client.scheduler_info(n_workers=-1)["workers"]
+    machines = client.run(_machine, on_error="ignore")
+    sharing = Counter(machines.values())
+    for address, machine in machines.items():
+        if limit := workers.get(address, {}).get("memory_limit"):
+            require_memory(needed, limit, f"the limit of {address} is")
+        require_memory(needed, machine[1] // sharing[machine], f"the machine or container of {address} can give each")
+
+
+def _machine() -> tuple[str, int]:
+    return socket.gethostname(), machine_bytes()
 
 
 class Admission(WorkerPlugin):
@@ -128,9 +148,9 @@ def _relevant(report: dict[str, Any]) -> dict[str, str | None]:
 
 
 @cache
-def source_version(package: ModuleType = dwpz) -> str:
+def source_version() -> str:
     """Two checkouts can carry one version number."""
     digest = hashlib.sha256()
-    for path in sorted(Path(*package.__path__).rglob("*.py")):
+    for path in sorted(Path(*dwpz.__path__).rglob("*.py")):
         digest.update(path.read_bytes())
     return f"{dwpz.__version__}+{digest.hexdigest()[:8]}"

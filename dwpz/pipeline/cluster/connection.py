@@ -9,15 +9,21 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import dask.config
+from dask.system import CPU_COUNT
 from distributed import Client, Security
 from distributed.versions import VersionMismatchWarning
 
 from dwpz.errors import ClusterError, InputError
 from dwpz.pipeline.cluster.checks import checked
-from dwpz.pipeline.cluster.dashboard import TOPIC, add_page
+from dwpz.pipeline.cluster.dashboard import TOPIC, add_page, post
+from dwpz.pipeline.cluster.dask_tasks import DaskTasks
+from dwpz.pipeline.cluster.memory import machine_bytes, require_memory
+from dwpz.pipeline.cluster.progress import Meter, display
+from dwpz.store.backends.holder import now
 from dwpz.pipeline.cluster.embedded import embedded, quiet
 from dwpz.store.store import Store
 
@@ -30,19 +36,21 @@ _ADDRESS = re.compile(r"((tcp|tls|wss?|ucx)://)?([\w.-]+|\[[\w:.%]+\]):\d{1,5}/?
 
 @contextmanager
 def connect(
-    store: Store,
+    store: Store | None,
+    threaded: bool,
+    needed_bytes: int,
     *,
     workers: int | None = None,
     scheduler: str | None = None,
     cluster: Any = None,
     tls: Tls | None = None,
-    small: bool = False,
-) -> Iterator[Client]:
+) -> Iterator[DaskTasks]:
     """`cluster` is a Dask cluster object or a Client, and is left running."""
     _check_options(workers, scheduler, cluster, tls)
     with ExitStack() as stack:
         if scheduler is None and cluster is None:
-            client = stack.enter_context(_client(stack.enter_context(embedded(workers, small))))
+            started = embedded(None if threaded else _local_workers(needed_bytes, workers))
+            client = stack.enter_context(_client(stack.enter_context(started)))
         else:
             if scheduler is not None:
                 stack.enter_context(quiet())
@@ -55,7 +63,17 @@ def connect(
         stack.enter_context(client.as_current())
         if link := client.dashboard_link:
             logger.info("Dashboard: %s (progress: %s)", link, link.removesuffix("status") + TOPIC)
-        yield client
+        job = f"Job of {now()}" + ("" if store is None else f" on {store.location}")
+        yield DaskTasks(client, Meter(partial(post, client, job), stack.enter_context(display())))
+
+
+def _local_workers(needed_bytes: int, asked: int | None) -> int:
+    """One for each core, unless memory allows fewer."""
+    available = machine_bytes()
+    require_memory(needed_bytes, available // (asked or 1), "this machine can give each")
+    if asked is None and needed_bytes * CPU_COUNT > available:
+        logger.info("Memory allows only %d workers, for %d cores.", available // needed_bytes, CPU_COUNT)
+    return asked or min(CPU_COUNT, available // needed_bytes)
 
 
 def _check_options(workers: int | None, scheduler: str | None, cluster: Any, tls: Tls | None) -> None:

@@ -1,32 +1,23 @@
-"""The dwpz page of the Dask dashboard. A job posts its progress as events, and the page shows each run's latest."""
+"""The dwpz page of the Dask dashboard. A job posts its progress as events, and the page shows each phase's latest."""
 
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from distributed import Client, Scheduler
 from tornado.web import RequestHandler
 
+from dwpz.pipeline.cluster.progress import Progress
+
 TOPIC = "dwpz"
-_RUNS_SHOWN = 5
+_JOBS_SHOWN = 5
 
 
-@dataclass(frozen=True)
-class Progress:
-    run: str
-    phase: str  # prepare, users, aggregate, done...
-    users_done: int = 0
-    users: int = 0
-    rate: float | None = None  # users a second
-    seconds_left: float | None = None
-    failures: int = 0  # users who got the fallback
-    accuracy: float | None = None  # mean soft accuracy of the users done so far
-
-
-def post(client: Client, progress: Progress) -> None:
-    """Call when a phase starts and when a block ends. Values must be plain Python numbers."""
-    client.log_event(TOPIC, asdict(progress))
+def post(client: Client, job: str, progress: Progress) -> None:
+    """Each phase has a topic of its own, since the scheduler keeps only a topic's last thousand events."""
+    with suppress(Exception):  # a lost scheduler is reported by the job's own futures
+        client.log_event(f"{TOPIC}-{progress.phase}", {"job": job, **asdict(progress)})
 
 
 def add_page(dask_scheduler: Scheduler) -> None:
@@ -39,19 +30,17 @@ def add_page(dask_scheduler: Scheduler) -> None:
 
 class _Page(RequestHandler):
     def get(self) -> None:
-        latest: dict[str, Progress] = {}
-        for _, event in reversed(self.settings[TOPIC].get_events(TOPIC)):
-            latest.setdefault(event["run"], Progress(**event))
-        runs = [(progress, _figures(progress)) for progress in list(latest.values())[:_RUNS_SHOWN]]
-        self.render(str(Path(__file__).with_suffix(".html")), runs=runs)
+        topics = self.settings[TOPIC].get_events().items()
+        events = [event for topic, some in topics if topic.startswith(f"{TOPIC}-") for event in some]
+        jobs: dict[str, dict[str, Progress]] = {}
+        for _, event in sorted(events, key=lambda timed: timed[0]):
+            progress = Progress(**{name: value for name, value in event.items() if name != "job"})
+            jobs.setdefault(event["job"], {})[progress.phase] = progress
+        shown = [(job, [(one, _figures(one)) for one in phases.values()]) for job, phases in jobs.items()]
+        self.render(str(Path(__file__).with_suffix(".html")), jobs=shown[::-1][:_JOBS_SHOWN])
 
 
-def _figures(progress: Progress) -> dict[str, Any]:
-    return {
-        "Phase": progress.phase,
-        "Users done": f"{progress.users_done:,} of {progress.users:,}",
-        "Users a second": None if progress.rate is None else f"{progress.rate:,.0f}",
-        "Time left": None if progress.seconds_left is None else timedelta(seconds=round(progress.seconds_left)),
-        "Failed users": f"{progress.failures:,}",
-        "Soft accuracy": None if progress.accuracy is None else f"{progress.accuracy:.3f}",
-    }
+def _figures(progress: Progress) -> dict[str, object]:
+    took = timedelta(seconds=round(progress.seconds))
+    time = {"Took": took} if progress.done == progress.tasks else {"Time left": progress.time_left}
+    return {"Tasks done": f"{progress.done:,} of {progress.tasks:,}", **time, **progress.figures}

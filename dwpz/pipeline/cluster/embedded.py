@@ -1,4 +1,4 @@
-"""The cluster that a job starts for itself. Every listener is on loopback."""
+"""The cluster that a job starts for itself. It listens on loopback, and takes tasks from this job alone."""
 
 import logging
 import os
@@ -9,40 +9,51 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import dask.config
 from dask.system import CPU_COUNT
-from distributed import LocalCluster
+from distributed import LocalCluster, Scheduler
+from tornado.httputil import HTTPServerRequest
+from tornado.routing import Matcher, Rule
 from tornado.web import Application, RequestHandler
 
 from dwpz.pipeline.cluster.checks import one_blas_thread
 from dwpz.pipeline.cluster.dashboard import add_page
 
+_WORKER_ENVIRONMENT = "distributed.nanny.pre-spawn-environ"
 _CONFIG = {
+    "distributed.scheduler.work-stealing-interval": "100ms",  # steps that become ready together land on one worker
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.worker.http.routes": [],
     # Dask's setting makes every large NumPy temporary a fresh mapping.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    f"{_WORKER_ENVIRONMENT}.MALLOC_TRIM_THRESHOLD_": None,
+    f"{_WORKER_ENVIRONMENT}.POLARS_MAX_THREADS": 1,
 }
 
 
 @contextmanager
-def embedded(workers: int | None, small: bool) -> Iterator[LocalCluster]:
-    """Threads in this process for a small job, since they start at once; otherwise a process for each worker."""
-    processes = workers is not None or not small
+def embedded(workers: int | None) -> Iterator[LocalCluster]:
+    """A process for each worker, under mutual TLS with a key of this job's own.
+
+    Without a number, threads in this process. They start at once, and take their tasks through no socket.
+    """
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_CONFIG))
         stack.enter_context(quiet())
-        stack.enter_context(_main_hidden() if processes else one_blas_thread())
+        if workers is None:
+            stack.enter_context(one_blas_thread())
+            layout = {"n_workers": 1, "threads_per_worker": CPU_COUNT, "processes": False, "protocol": "inproc://"}
+        else:
+            stack.enter_context(_main_hidden())
+            stack.enter_context(_environment_restored())
+            layout = {"n_workers": workers, "threads_per_worker": 1, "security": True, "protocol": "tls://"}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")  # the link that is printed has the other
             cluster = LocalCluster(
-                n_workers=(workers or CPU_COUNT) if processes else 1,
-                threads_per_worker=1 if processes else CPU_COUNT,
-                processes=processes,
+                **layout,
                 host="127.0.0.1",
-                protocol="tcp://",
                 dashboard_address="127.0.0.1:8787",
                 scheduler_kwargs={"dashboard": False},
                 local_directory=stack.enter_context(TemporaryDirectory(prefix="dwpz-", ignore_cleanup_errors=True)),
@@ -50,10 +61,24 @@ def embedded(workers: int | None, small: bool) -> Iterator[LocalCluster]:
                 silence_logs=logging.CRITICAL,
             )
         stack.enter_context(cluster)
-        stack.callback(_kill_workers if processes else _abandon_threads, cluster)
+        stack.callback(_abandon_threads if workers is None else _kill_workers, cluster)
         add_page(cluster.scheduler)
-        cluster.scheduler.http_application.add_application(Application([(".*", _FirstVisit)], cluster=cluster))
+        unvisited = _Unvisited()
+        first_visit = Rule(unvisited, _FirstVisit, {"scheduler": cluster.scheduler, "unvisited": unvisited})
+        cluster.scheduler.http_application.add_application(Application([first_visit]))
         yield cluster
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """A nanny sets its worker's thread limits in this process, where they would outlive the job."""
+    before = {name: os.environ.get(name) for name in ("PYTHONHASHSEED", *dask.config.get(_WORKER_ENVIRONMENT))}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
 
 
 def _kill_workers(cluster: LocalCluster) -> None:
@@ -71,17 +96,24 @@ def _abandon_threads(cluster: LocalCluster) -> None:
         cluster.sync(worker.close, executor_wait=False)
 
 
+class _Unvisited(Matcher):
+    visited = False
+
+    def match(self, request: HTTPServerRequest) -> dict[str, Any] | None:
+        return None if self.visited else {}
+
+
 class _FirstVisit(RequestHandler):
     """Starts Dask's own pages when somebody asks for one: importing Bokeh takes longer than starting the cluster."""
 
-    def get(self) -> None:
+    def initialize(self, scheduler: Scheduler, unvisited: _Unvisited) -> None:
         from distributed.dashboard.scheduler import connect
 
-        scheduler = self.settings["cluster"].scheduler
-        applications = scheduler.http_application.applications
-        if self.application in applications:
-            applications.remove(self.application)
+        if not unvisited.visited:
+            unvisited.visited = True
             connect(scheduler.http_application, scheduler.http_server, scheduler, prefix="/")
+
+    def get(self) -> None:
         self.redirect("/" + self.request.path.lstrip("/"))
 
 

@@ -3,11 +3,16 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
+from dwpz.pipeline.cluster.memory import LEAST_BYTES, machine_bytes, parse_memory, require_memory
 from dwpz.pipeline.cluster.tasks import InlineTasks, Tasks
 from dwpz.store.store import Store
 
+if TYPE_CHECKING:
+    from dwpz.pipeline.cluster.dask_tasks import DaskTasks
+
+_PLACES = ("workers", "scheduler", "cluster", "tls")
 # Where work runs unless the user says: in the calling thread, in threads with a dashboard, or in worker processes.
 Size = Literal["inline", "threads", "processes"]
 
@@ -27,19 +32,29 @@ class Session:
 
     def __init__(self, options: ClusterOptions, stack: ExitStack) -> None:
         self._options, self._stack = options, stack
-        self._started: dict[Size, Tasks] = {}
+        self._started: dict[Size, DaskTasks] = {}
+        self._checked_bytes = 0
 
     def tasks(self, store: Store | None, size: Size, needed_bytes: int = 0) -> Tasks:
         """`needed_bytes` is the most that one worker will hold. A cluster that cannot give that is refused."""
-        if any(self._options.get(name) is not None for name in ("workers", "scheduler", "cluster", "tls")):
+        options, needed = self._options, max(needed_bytes, LEAST_BYTES)
+        if (memory := options.get("memory")) is not None:
+            require_memory(needed, parse_memory(memory), "the budget is")
+        if "processes" in self._started or any(options.get(name) is not None for name in _PLACES):
             size = "processes"
+        if size != "processes" and needed_bytes:
+            require_memory(needed, machine_bytes(), "this machine has")
         if size == "inline":
             return InlineTasks()
+        from dwpz.pipeline.cluster.checks import check_memory
         from dwpz.pipeline.cluster.connection import connect
 
-        size = "processes" if "processes" in self._started else size
         if size not in self._started:
-            self._started[size] = self._stack.enter_context(connect(store, size == "threads", self._options))
+            where: dict[str, Any] = {name: options.get(name) for name in _PLACES}
+            self._started[size] = self._stack.enter_context(connect(store, size == "threads", needed, **where))
+        if size == "processes" and needed > self._checked_bytes:
+            check_memory(self._started[size].client, needed)
+            self._checked_bytes = needed
         return self._started[size]
 
 

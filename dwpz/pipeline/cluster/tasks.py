@@ -1,7 +1,7 @@
 """How a job runs its tasks, in this process or on a Dask cluster. Importing this does not import distributed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -32,6 +32,9 @@ class Tasks(ABC):
     def phase(self, name: str) -> AbstractContextManager[None]:
         """Show the progress of the tasks that are submitted within, under this name."""
         return nullcontext()
+
+    def show(self, figures: Mapping[str, str]) -> None:  # noqa: B027  without a dashboard, there is nothing to do
+        """Put these named figures beside the present phase on the dashboard."""
 
     def map(
         self,

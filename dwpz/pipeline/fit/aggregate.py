@@ -1,4 +1,4 @@
-"""Adds up the blocks on the cluster, as a tree whose shape depends on the plan alone."""
+"""Adds up the blocks on the cluster."""
 
 import math
 from collections import Counter
@@ -7,97 +7,91 @@ from functools import reduce
 from operator import add
 
 import numpy as np
-from distributed import Future
 
-from dwpz.models.results import Fits, Flag, Lists
-from dwpz.pipeline.cluster.tasks import Tasks
-from dwpz.store.manifest import Summary
-from dwpz.store.runs import Run
+from dwpz.models.results import Flag, Holdout
+from dwpz.store.recommender_runs import Block, RecommenderRun, Summary
 
-_FAN_IN = 8
 _EXPOSED = 10
 
 
 @dataclass(frozen=True)
-class Sums:
-    """A sparse vector, so that a block's tally does not grow with the number of users outside it."""
+class SparseSums:
+    """A sparse vector, so that a block's totals do not grow with what lies outside it."""
 
     places: np.ndarray
     values: np.ndarray
 
     @staticmethod
-    def of(places: np.ndarray, values: np.ndarray | None = None) -> "Sums":
+    def of(places: np.ndarray, values: np.ndarray | None = None) -> "SparseSums":
         distinct, inverse = np.unique(places, return_inverse=True)
-        return Sums(distinct, np.bincount(inverse, values))
+        return SparseSums(distinct, np.bincount(inverse, values))
 
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums.of(np.r_[self.places, other.places], np.r_[self.values, other.values])
+    def __add__(self, other: "SparseSums") -> "SparseSums":
+        return SparseSums.of(np.r_[self.places, other.places], np.r_[self.values, other.values])
 
     def dense(self, length: int, kind: type) -> np.ndarray:
         return np.bincount(self.places, self.values, length).astype(kind)
 
 
 @dataclass(frozen=True)
-class Tally:
+class BlockTotals:
     """Sums over some users."""
 
-    flagged: Counter[str]
+    counts: Counter[str]  # users, refitted, and each flag
     accuracy: np.ndarray  # (3,) over users without a flag: their number, their accuracies, and the squares of those
     log_bandwidths: np.ndarray  # (features,)
-    helpfulness: Sums  # by source
-    exposure: Sums  # by item
+    helpfulness: SparseSums  # by source
+    exposure: SparseSums  # by item
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*map(add, vars(self).values(), vars(other).values()))
+    def __add__(self, other: "BlockTotals") -> "BlockTotals":
+        return BlockTotals(*map(add, vars(self).values(), vars(other).values()))
 
 
-def tally_of(fits: Fits, lists: Lists | None) -> Tally:
-    accuracy = fits.accuracy[fits.flags == 0].astype(np.float64)
-    shown = np.zeros(0, np.int32)
-    if lists is not None:
-        scores = lists.scores
-        shown = scores.columns[np.arange(len(scores.columns)) - scores.starts[scores.owners] < _EXPOSED]
-    return Tally(
-        Counter({name.lower(): int(np.count_nonzero(fits.flags & flag)) for name, flag in Flag.__members__.items()}),
-        np.array([len(accuracy), accuracy.sum(), np.square(accuracy).sum()]),
+def totals_of(block: Block) -> BlockTotals:
+    fits, scores = block.fits, block.lists.scores
+    flagged = {name.lower(): int(np.count_nonzero(fits.flags & flag)) for name, flag in Flag.__members__.items()}
+    return BlockTotals(
+        Counter(flagged, users=len(fits.flags), refitted=block.refitted),
+        _moments(fits.accuracy[fits.flags == 0]),
         np.log(fits.bandwidths, dtype=np.float64).sum(axis=0),
-        Sums.of(fits.weights.columns, fits.weights.values),
-        Sums.of(shown),
+        SparseSums.of(fits.weights.columns, fits.weights.values),
+        SparseSums.of(scores.columns[np.arange(len(scores.columns)) - scores.starts[scores.owners] < _EXPOSED]),
     )
 
 
-def submit_reduction(tasks: Tasks, tallies: list[Future]) -> Future:
-    """The result is the run's counts of flags and its metrics. The arrays go to the store."""
-    level = 0
-    while len(tallies) > _FAN_IN:
-        level += 1
-        tallies = [
-            tasks.submit(f"aggregate-level{level}", _added, *tallies[first : first + _FAN_IN], index=first, priority=1)
-            for first in range(0, len(tallies), _FAN_IN)
-        ]
-    return tasks.submit("aggregate-summary", _write_summary, *tallies)
+def added(*totals: BlockTotals) -> BlockTotals:
+    return reduce(add, totals)
 
 
-def _added(_: Run, *tallies: Tally) -> Tally:
-    return reduce(add, tallies)
-
-
-def _write_summary(run: Run, *tallies: Tally) -> tuple[dict[str, int], dict[str, float]]:
-    total, users = reduce(add, tallies), len(run.data.ratings)
-    exposure = total.exposure.dense(run.data.ratings.width, np.int64)
+def write_summary(run: RecommenderRun, total: BlockTotals) -> tuple[dict[str, int], dict[str, float]]:
+    """Returns the counts and the metrics of the run's manifest. The arrays go to the store."""
+    log = run.log.summary
+    exposure = total.exposure.dense(log.items, np.int64)
     if not run.store.intact(run.path("summary")):
-        bandwidths = np.exp(total.log_bandwidths / users)
-        summary = Summary(
-            total.helpfulness.dense(users, np.float64), exposure, bandwidths, tuple(run.model.feature_names)
-        )
-        run.store.write(run.path("summary"), summary)
+        helpfulness = total.helpfulness.dense(len(run.sources.keys), np.float64)
+        bandwidths = np.exp(total.log_bandwidths / total.counts["users"])
+        run.store.write(run.path("summary"), Summary(helpfulness, exposure, bandwidths, run.model.feature_names))
     metrics = _mean("soft_accuracy", *total.accuracy)
-    if (holdout := run.model.holdout) is not None:
-        auc = holdout.auc.astype(np.float64)
-        metrics |= _mean("holdout_auc", len(auc), auc.sum(), np.square(auc).sum())
+    if run.plan.parent is None:  # an incremental fit holds nothing out
+        metrics |= _holdout_metrics(run.model.holdout)
     if exposure.any():
         metrics["coverage"] = float(np.mean(exposure > 0))
-    return {name.lower(): total.flagged[name.lower()] for name in Flag.__members__}, metrics
+    names = ["users", "refitted", *(name.lower() for name in Flag.__members__)]
+    return {"items": log.items, "ratings": log.events} | {name: total.counts[name] for name in names}, metrics
+
+
+def _holdout_metrics(holdout: Holdout) -> dict[str, float]:
+    by_user = {
+        "holdout_auc": holdout.auc,
+        "holdout_ndcg": holdout.ndcg,
+        "baseline_ndcg": holdout.baseline_ndcg,
+        "candidate_recall": holdout.candidate_recall,
+    }
+    return {key: mean for name, values in by_user.items() for key, mean in _mean(name, *_moments(values)).items()}
+
+
+def _moments(values: np.ndarray) -> np.ndarray:
+    return np.array([len(values), values.sum(dtype=np.float64), np.square(values, dtype=np.float64).sum()])
 
 
 def _mean(name: str, count: float, total: float, squares: float) -> dict[str, float]:

@@ -1,18 +1,22 @@
-"""Finds what has changed since the published run, and carries over the fits of users who have not."""
+"""Decides whether tonight's fit can build on the published run, and carries over the fits of unchanged users."""
 
 import logging
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
-import dwpz.models
-from dwpz.data.snapshot import Snapshot
-from dwpz.models.inputs import Dataset, Settings
+from dwpz.data.log import Log
+from dwpz.models.inputs import People
+from dwpz.models.records import take
 from dwpz.models.results import Fits, Flag
+from dwpz.numerics.draws import draw
+from dwpz.numerics.keys import find_sorted
 from dwpz.numerics.rows import Rows
-from dwpz.pipeline.cluster.checks import source_version
-from dwpz.pipeline.gate.noise import noise_share
-from dwpz.store.manifest import Changes
+from dwpz.pipeline.cluster.tasks import Tasks
+from dwpz.pipeline.fit.planning import identified
+from dwpz.pipeline.fit.sample import driver_sample
+from dwpz.store.manifest import Plan
+from dwpz.store.recommender_runs import RecommenderRun
 from dwpz.store.runs import Run
 from dwpz.store.snapshots import holds_forgotten
 from dwpz.store.verify import run_faults
@@ -20,100 +24,90 @@ from dwpz.store.verify import run_faults
 logger = logging.getLogger(__name__)
 
 MOST_DRIFT = 0.2
-# An incremental fit holds nothing out, so the gate cannot judge it. This much noise costs about 0.01 AUC.
-MOST_NOISE = 0.02
 
 
-def changes_since(parent: Run | None, snapshot: Snapshot, settings: Settings) -> Changes | None:
-    """None if tonight's fit has to be a full one, with a notice that says why."""
-    reason = "no run is published yet" if parent is None else _obstacle(parent, snapshot, settings)
-    if parent is not None and reason is None:
-        changes = _with_failures_retried(compare(parent.data, snapshot.data), parent)
-        drift = parent.plan.drift + changes.share
-        if drift > MOST_DRIFT:
+def building_on(tasks: Tasks, served: Run | None, full: RecommenderRun) -> Plan:
+    """The plan of an incremental fit, or else that of the full one, with a notice that says why."""
+    reason = "no run is published yet" if served is None else _mismatch(served.plan, full.plan)
+    if served is not None and reason is None:
+        parent = RecommenderRun(served.store, served.plan)
+        reason, changed = tasks.result(tasks.submit("prepare-changes", _compare, parent, full.log))
+        drift = parent.plan.drift + changed
+        if reason is None and drift > MOST_DRIFT:
             reason = f"{drift:.0%} of the data has changed since the last one, and the limit is {MOST_DRIFT:.0%}"
-        elif changes.noise > MOST_NOISE:
-            reason = "the new ratings disagree with the earlier ones, so accuracy has to be measured again"
-        else:
+        if reason is None:
             logger.info(
-                "Building on run %s: %s users to refit. Since the last full fit, %.1f%% of the data has changed.",
-                *(parent.plan.run, f"{np.count_nonzero(~changes.unchanged):,}", 100 * drift),
+                "Building on run %s. Since the last full fit, %.1f%% of the data has changed.",
+                *(parent.plan.run, 100 * drift),
             )
-            return changes
+            kept = {"blocks": parent.plan.blocks, "panel_share": parent.plan.panel_share}
+            return identified(replace(full.plan, parent=parent.plan.run, drift=drift, **kept))
     logger.info("This is a full fit, because %s.", reason)
+    return full.plan
+
+
+def _mismatch(old: Plan, new: Plan) -> str | None:
+    if old.task != new.task:
+        return f"run {old.run} was fitted on a grouped table"
+    if differing := [name for name, value in vars(new.settings).items() if value != getattr(old.settings, name)]:
+        return f"run {old.run} has another {differing[0]}"
+    if old.version != new.version:
+        return f"run {old.run} was made by another version of the model"
     return None
 
 
-def compare(old: Dataset, new: Dataset) -> Changes:
-    """Users and items are matched by the hashes of their ids. Both keep their order, since ids are sorted."""
-    users, items = _positions(old.user_keys, new.user_keys), _positions(old.item_keys, new.item_keys)
-    before, after = old.ratings, new.ratings
-    owners = after.owners
-    old_cells = before.owners * np.int64(before.width) + before.columns
-    known = (users >= 0)[owners] & (items >= 0)[after.columns]
-    cells = np.where(known, users[owners] * before.width + items[after.columns], -1)
-    found = np.searchsorted(old_cells, cells).clip(max=len(old_cells) - 1)
-    present = old_cells[found] == cells
-    same = present & (before.values[found] == after.values)
-    differing = np.bincount(owners[~same], minlength=len(after))
-    unchanged = (users >= 0) & (differing == 0) & (after.lengths == before.lengths[users])
-    removed = len(old_cells) - np.count_nonzero(present)
-    share = max((differing.sum() + removed) / len(old_cells), np.count_nonzero(items < 0) / before.width)
-    could_matter = new.feedback == "ratings" and 2 * differing.sum() > MOST_NOISE * len(same)
-    return Changes(users, items, unchanged, float(share), noise_share(after, ~same) if could_matter else 0.0)
+def _compare(parent: RecommenderRun, log: Log) -> tuple[str | None, float]:
+    """What keeps this log from building on the parent, if anything, and the share of its events or items that is new."""
+    old, run = parent.log, parent.plan.run
+    if any(run_faults(parent.store, run)):
+        return f"run {run} is damaged", 0
+    if holds_forgotten(parent.store, old.id):
+        return f"run {run} learned from users who have been forgotten since", 0
+    if (old.summary.feedback, old.summary.clock) != (log.summary.feedback, log.summary.clock):
+        return f"run {run} was fitted on another kind of events", 0
+    if _layout(old) != _layout(log):
+        return "the item table's columns have changed", 0
+    keys = driver_sample(old.summary)
+    before, after = (np.sort(_event_hashes(one.users(keys).people, one.catalogue.keys)) for one in (old, log))
+    same = len(np.intersect1d(before + _occurrences(before), after + _occurrences(after)))
+    new_items = np.isin(log.catalogue.keys, old.catalogue.keys, invert=True).sum() / old.summary.items
+    return None, max((max(len(before), len(after)) - same) / max(len(before), 1), float(new_items))
 
 
-def kept_fits(run: Run, users: np.ndarray) -> tuple[np.ndarray, Fits | None]:
-    """Which of these users keep their fit, and those fits, with tonight's positions for their sources."""
+def _layout(log: Log) -> list[tuple[object, ...]]:
+    return [(column.name, column.kind, column.values.shape[1:]) for column in log.item_columns]
+
+
+def _occurrences(ordered: np.ndarray) -> np.ndarray:
+    """How many equal values come before each."""
+    return (np.arange(len(ordered)) - np.searchsorted(ordered, ordered)).astype(np.uint64)
+
+
+def _event_hashes(people: People, item_keys: np.ndarray) -> np.ndarray:
+    events = people.events
+    amounts = events.values.view(np.uint32).astype(np.uint64) << np.uint64(32) | events.weights.view(np.uint32)
+    drawn = draw(0, "event", people.keys[events.owners], item_keys[events.items], events.times.view(np.uint64), amounts)
+    return (drawn * 2.0**53).astype(np.uint64)
+
+
+def digests_of(people: People, item_keys: np.ndarray) -> np.ndarray:
+    """(people,) uint64 that changes with any of a person's events."""
+    running = np.append(np.uint64(0), np.cumsum(_event_hashes(people, item_keys)))
+    return np.diff(running[people.events.starts])
+
+
+def kept_fits(run: RecommenderRun, block: int, keys: np.ndarray, digests: np.ndarray) -> tuple[np.ndarray, Fits]:
+    """Which of the block's users keep their fit, and those fits, with tonight's panel rows for their sources."""
     assert run.plan.parent is not None
-    changes = run.store.cached(run.path("changes"), Changes)
-    kept = changes.unchanged[users]
-    if not kept.any():
-        return kept, None
-    fits = Run.open(run.store, run.plan.parent).fits_of(changes.users[users[kept]])
-    return kept, replace(fits, weights=_remapped(fits.weights, changes.users))
-
-
-def _obstacle(parent: Run, snapshot: Snapshot, settings: Settings) -> str | None:
-    plan, store = parent.plan, parent.store
-    if snapshot.data.feedback == "classes":
-        return "a grouped table is always fitted whole"
-    if plan.version != source_version(dwpz.models):
-        return f"run {plan.run} was made by another version of dwpz"
-    if plan.feedback != snapshot.data.feedback:
-        return f"run {plan.run} was fitted on {plan.feedback}"
-    if differing := [name for name, value in vars(settings).items() if value != getattr(plan.settings, name)]:
-        return f"run {plan.run} has another {differing[0]}"
-    if any(run_faults(store, plan.run)):
-        return f"run {plan.run} is damaged"
-    if holds_forgotten(store, plan.snapshot):
-        return f"run {plan.run} learned from users who have been forgotten since"
-    if _layout(parent.snapshot) != _layout(snapshot):
-        return "the item table's columns have changed"
-    return None
-
-
-def _with_failures_retried(changes: Changes, parent: Run) -> Changes:
-    if not parent.manifest.counts["failed"]:
-        return changes
-    flags = np.concatenate([parent.store.read(parent.path(f"fits/{b}"), np.ndarray, "flags") for b in parent.blocks])
-    return replace(changes, unchanged=changes.unchanged & (flags[changes.users] & Flag.FAILED == 0))
-
-
-def _layout(snapshot: Snapshot) -> list[tuple[object, ...]]:
-    return [(column.name, column.kind, column.values.shape[1:]) for column in snapshot.columns]
-
-
-def _positions(old_keys: np.ndarray, new_keys: np.ndarray) -> np.ndarray:
-    order = np.argsort(old_keys)
-    found = order[np.searchsorted(old_keys, new_keys, sorter=order).clip(max=len(order) - 1)]
-    return np.where(old_keys[found] == new_keys, found, -1)
-
-
-def _remapped(weights: Rows, old_positions: np.ndarray) -> Rows:
-    """Sources who have left are dropped."""
-    stayed = np.flatnonzero(old_positions >= 0)
-    new_positions = np.full(weights.width, -1, np.int32)
-    new_positions[old_positions[stayed]] = stayed
-    moved = Rows(weights.starts, new_positions[weights.columns], weights.values, len(old_positions))
-    return moved if len(stayed) == weights.width else moved.keep(moved.columns >= 0)
+    parent = RecommenderRun.open(run.store, run.plan.parent)
+    before, panel_rows = parent.block(block), find_sorted(run.sources.keys, parent.sources.keys)
+    sound, moved = before.fits.flags & Flag.FAILED == 0, {}
+    for field in fields(before.fits):
+        if isinstance(weights := getattr(before.fits, field.name), Rows):
+            columns = panel_rows[weights.columns].astype(np.int32)
+            sound[weights.owners[columns < 0]] = False  # a source has left
+            moved[field.name] = replace(weights, columns=columns, width=len(run.sources.keys))
+    places = find_sorted(before.members.keys, keys)
+    kept = places >= 0
+    kept[kept] = sound[places[kept]] & (before.digests[places[kept]] == digests[kept])
+    return kept, take(replace(before.fits, **moved), places[kept])

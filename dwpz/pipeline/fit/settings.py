@@ -1,15 +1,15 @@
 """Turns the options of a fit into checked settings."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
-from dwpz.data.snapshot import Snapshot
+from dwpz.data.log import Log
 from dwpz.errors import InputError
 from dwpz.models.inputs import ModelName, Settings, Sharing
 from dwpz.models.threshold import choose_like_at, divides
+from dwpz.pipeline.fit.sample import driver_sample
 from dwpz.store.manifest import Plan
 
 MOST_LISTED = 1000
@@ -39,22 +39,17 @@ def check_options(asked: Settings, max_shrink: float = 0, max_drop: float = 0) -
             raise InputError(f"{name} must be {rule}, not {value!r}.")
 
 
-def settled(asked: Settings, snapshot: Snapshot, targets: Sequence[str], parent: Plan | None) -> tuple[Settings, bool]:
+def settled(asked: Settings, log: Log, parent: Plan | None = None) -> tuple[Settings, bool]:
     """The settings for this data, and whether the like threshold is a user's choice. A parent hands on its own."""
-    data, like_at, given = snapshot.data, asked.like_at, asked.like_at is not None
-    if not given and parent is not None and data.feedback == "ratings":
-        inherited = parent.settings.like_at
-        if inherited is not None and divides(data.ratings.values, inherited):
-            like_at, given = inherited, parent.like_at_given
-    return replace(asked, like_at=choose_like_at(data, like_at), targets=_target_positions(snapshot, targets)), given
-
-
-def _target_positions(snapshot: Snapshot, targets: Sequence[str]) -> tuple[int, ...]:
-    if not targets:
-        return ()
-    if snapshot.data.feedback != "classes":
+    if asked.targets:
         raise InputError("--target names a set of a grouped table, and this store holds users. Leave it out.")
-    sets = snapshot.ids.users.tolist()
-    if unknown := [name for name in targets if name not in sets]:
-        raise InputError(f"There is no set {unknown[0]!r}. The table's sets include {', '.join(sets[:10])}.")
-    return tuple(np.unique([sets.index(name) for name in targets]).tolist())
+    like_at, given, summary = asked.like_at, asked.like_at is not None, log.summary
+    if summary.feedback != "ratings" or summary.scale is None:
+        if given:
+            raise InputError(f"--like-at {like_at:g} needs ratings, and this store's events have none. Leave it out.")
+        return asked, False
+    inherited = None if given or parent is None else parent.settings.like_at
+    if parent is not None and inherited is not None and divides(summary.scale, inherited):
+        like_at, given = inherited, parent.like_at_given
+    ratings = log.users(driver_sample(summary)).people.events.values
+    return replace(asked, like_at=choose_like_at(ratings[~np.isnan(ratings)], summary.scale, like_at)), given
