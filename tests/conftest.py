@@ -32,7 +32,7 @@ def cluster():
     """Two worker processes. Pass it as `cluster=`."""
     from dwpz.pipeline.cluster.embedded import embedded
 
-    with embedded(workers=2, small=False) as started:
+    with embedded(workers=2) as started:
         yield started
 
 

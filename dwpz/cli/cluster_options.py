@@ -14,7 +14,9 @@ def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @click.option("--workers", type=click.IntRange(1), help="Start this many worker processes on this machine.")
     @click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster, such as tls://HOST:8786.")
-    @click.option("--memory", metavar="SIZE", help="Refuse a job that needs more than this in one process, such as 4GB.")
+    @click.option(
+        "--memory", metavar="SIZE", help="Refuse a job that needs more than this in one process, such as 4GB."
+    )
     @click.option("--tls-ca-file", type=_FILE, help="The certificate of the authority that signed the scheduler's.")
     @click.option("--tls-cert", type=_FILE, help="This client's certificate.")
     @click.option("--tls-key", type=_FILE, help="This client's private key.")

@@ -10,6 +10,7 @@ from dwpz.data.log import KeyRange, Log, Users
 from dwpz.errors import InputError
 from dwpz.models.base import Context, Recommender, Reduction, Step
 from dwpz.models.inputs import Content, People
+from dwpz.models.placements.steps import placement_steps
 from dwpz.models.registry import recommender_class
 from dwpz.models.results import Fits, Lists
 from dwpz.numerics.declarations import Array
@@ -128,7 +129,7 @@ class RecommenderRun(Run):
     @cached_property
     def steps(self) -> dict[str, Step | Reduction]:
         steps = self.model_class.steps(self.log.summary, self.plan.settings, self.config, self.plan.parent is not None)
-        return {step.name: step for step in steps}
+        return {step.name: step for step in (*steps, *placement_steps(self.log.summary))}
 
     def shared(self, step_name: str) -> Any:
         if step_name not in self._shared:

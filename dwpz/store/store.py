@@ -13,6 +13,7 @@ from dwpz.store.backends.disk import Disk
 from dwpz.store.backends.files import Bytes, Files
 from dwpz.store.records.cache import Cache
 from dwpz.store.records.checksums import Checksums
+from dwpz.store.records.declared import check_declared
 from dwpz.store.records.layout import array_names, join, parents, split
 from dwpz.store.records.zarr_files import METADATA, decode, encode, group
 
@@ -27,13 +28,18 @@ _FILES_AT_ONCE = 16
 _MARK = group({"dwpz_format": FORMAT})
 
 # Keyed by a record's digest, so a path that is reused for other data never hits.
-_arrays = Cache(limit=1 << 30, size=lambda array: array.nbytes + 1024)
+_arrays = Cache(limit=400_000_000, size=lambda array: array.nbytes + 1024)
 
 
 class Store:
     """Paths are relative and use "/". A store pickles as its location, and touches nothing until it is used."""
 
     def __init__(self, location: Location) -> None:
+        if not isinstance(location, str | os.PathLike):
+            raise InputError(
+                f"A store is a folder or an s3:// URL, not a {type(location).__name__}. To work on a table in memory, "
+                "call dwpz.Recommender().fit(events). To put one in a store, call dwpz.ingest(events, store='store')."
+            )
         self.files = _files_at(os.fspath(location))
         self.location = self.files.location
 
@@ -67,6 +73,7 @@ class Store:
 
         It survives a power cut only if `durable` or once flushed. No record may lie inside another.
         """
+        check_declared(record)
         arrays: dict[str, np.ndarray] = {}
         fields = split(record, arrays)
         files: dict[str, Bytes] = {f"{name}/{METADATA}": group() for array in arrays for name in parents(array)}

@@ -21,10 +21,10 @@ from dwpz.errors import ClusterError, InputError
 from dwpz.pipeline.cluster.checks import checked
 from dwpz.pipeline.cluster.dashboard import TOPIC, add_page, post
 from dwpz.pipeline.cluster.dask_tasks import DaskTasks
+from dwpz.pipeline.cluster.embedded import embedded, quiet
 from dwpz.pipeline.cluster.memory import machine_bytes, require_memory
 from dwpz.pipeline.cluster.progress import Meter, display
 from dwpz.store.backends.holder import now
-from dwpz.pipeline.cluster.embedded import embedded, quiet
 from dwpz.store.store import Store
 
 logger = logging.getLogger(__name__)

@@ -54,7 +54,9 @@ class DaskTasks(Tasks):
         # A task that takes others' results frees their memory, so it goes before those that would make more.
         priority = int(any(isinstance(argument, Future) for argument in arguments))
         key, phase = (f"{name}-{self._attempt}", index, next(self._serials)), self._phase_of(name)
-        future = self.client.submit(_call, function, list(after), *arguments, key=key, retries=_RETRIES, priority=priority)
+        future = self.client.submit(
+            _call, function, list(after), *arguments, key=key, retries=_RETRIES, priority=priority
+        )
         future.add_done_callback(lambda _: self._meter.finish(phase))
         return future
 

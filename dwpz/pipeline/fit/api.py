@@ -1,29 +1,29 @@
 """Fits the latest data, checks the result and publishes it."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
 
-from distributed import Client
-
-from dwpz.data.snapshot import Snapshot
-from dwpz.errors import GateError, StoreError
+from dwpz.errors import GateError
 from dwpz.models.inputs import ModelName, Settings, Sharing
-from dwpz.pipeline.cluster.connection import Tls, connect
-from dwpz.pipeline.cluster.memory import check_workers, local_workers, parse_memory, worker_bytes
-from dwpz.pipeline.fit.incremental import changes_since
+from dwpz.pipeline.cluster.session import ClusterOptions, Session, open_session
+from dwpz.pipeline.cluster.tasks import Tasks
+from dwpz.pipeline.fit.incremental import building_on
+from dwpz.pipeline.fit.memory import worker_bytes
 from dwpz.pipeline.fit.phases import execute
-from dwpz.pipeline.fit.planning import is_small, make_plan
+from dwpz.pipeline.fit.planning import job_size, make_plan
 from dwpz.pipeline.fit.settings import check_options, plain, settled
-from dwpz.pipeline.forget import erase_from_latest
+from dwpz.pipeline.forget import latest_data
 from dwpz.pipeline.gate.checks import Gate, SuspectData
+from dwpz.pipeline.migration.api import migrate_if_needed
 from dwpz.store.history import publish, published_runs
 from dwpz.store.lock import writing
+from dwpz.store.log import EventLog
 from dwpz.store.manifest import Manifest
 from dwpz.store.pointer import read_pointer
+from dwpz.store.recommender_runs import RecommenderRun
 from dwpz.store.runs import Run, run_path
-from dwpz.store.snapshots import latest_snapshot, load_snapshot
+from dwpz.store.snapshots import load_snapshot
 from dwpz.store.store import Location, Store
 
 logger = logging.getLogger(__name__)
@@ -41,78 +41,108 @@ def fit(
     seed: int = Settings.seed,
     target: str | Sequence[str] = (),
     incremental: bool = False,
-    memory: str | int | None = None,
+    config: Mapping[str, Any] | None = None,
     max_shrink: float = 0.2,
     max_drop: float = 0.03,
     force: bool = False,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    cluster: Any = None,
-    tls: Tls | None = None,
+    **cluster_options: Unpack[ClusterOptions],
 ) -> Manifest:
-    """Fit every user and publish the run, unless the gate refuses it. The same call resumes an interrupted one.
+    """Fit every user of a store and publish the run, unless the gate refuses it.
 
-    The options are those of `dwpz fit`. `cluster` is any Dask cluster object or client, and is left running.
+    The same call resumes an interrupted one. To fit a data frame in memory, use `dwpz.Recommender`.
+
+    Parameters
+    ----------
+    store : path or URL
+        A store that `dwpz.ingest` has written to.
+    model : "hybrid" or "paper"
+        The default model, or that of Peltonen and Kaski.
+    like_at : float, optional
+        The lowest rating that counts as a like. By default it makes about half of the ratings likes.
+    extremes : float
+        The share of each user's ratings, at each end of their scale, that the paper's model learns from.
+    sharing : "learned", "prior", "own" or "pooled"
+        Whether other users' weights are learned for each user, learned once for all, 0, or 1.
+    top : int
+        The length of the stored lists, at most 1,000.
+    repeats : bool
+        Whether the stored lists may hold items that the user has already had.
+    seed : int
+        Seeds every sample and split.
+    target : str or list of str
+        The only sets of a grouped table to fit.
+    incremental : bool
+        Build on the served run, and refit only the users who have changed.
+    config : dict, optional
+        Changes to the model's own sizes and priors, such as ``{"panel_events": 10_000_000}``.
+    max_shrink, max_drop : float
+        The loss of data, and the fall in accuracy, that the gate allows.
+    force : bool
+        Publish even if the gate would refuse.
+    **cluster_options
+        `workers`, `scheduler`, `tls`, `cluster` and `memory` say where the job runs.
+
+    Returns
+    -------
+    Manifest
+        The served run's `plan`, `counts`, `metrics` and `seconds`.
+
+    Examples
+    --------
+    >>> manifest = dwpz.fit("store", top=50)
+    >>> manifest.counts["failed"]
+    0
     """
-    asked = plain(Settings(model, like_at, extremes, sharing, top, repeats, seed))
+    targets = tuple(sorted(set(map(str, [target] if isinstance(target, str) else target))))
+    asked = plain(Settings(model, like_at, extremes, sharing, top, repeats, seed, targets))
     check_options(asked, max_shrink, max_drop)
-    budget = None if memory is None else parse_memory(memory)
-    store = Store.open(store)
-    with writing(store):
-        snapshot_id, snapshot = latest_data(store)
-        served = _served(store)
-        targets = [target] if isinstance(target, str) else target
-        settings, given = settled(asked, snapshot, targets, served.plan if served and incremental else None)
-        gate = Gate(served, max_shrink, max_drop, force)
-        gate.check_data(snapshot)
-        changes = changes_since(served, snapshot, settings) if incremental else None
-        if served and changes and served.plan.snapshot == snapshot_id and changes.unchanged.all():
-            logger.info("There is nothing new to fit, so run %s is still served.", served.plan.run)
-            return served.manifest
-        parent, drift = (served.plan.run, served.plan.drift + changes.share) if served and changes else (None, 0.0)
-        plan = make_plan(
-            snapshot_id, snapshot.data, settings, parent=parent, drift=drift, like_at_given=given, memory=budget
-        )
-        run = Run(store, plan)
-        with _client_for(run, workers, scheduler, cluster, tls) as client:
-            execute(client, run, changes=changes)
-        return _publish(run, gate)
+    with open_session(**cluster_options) as session:
+        migrate_if_needed(store, cluster=session)
+        with writing(store := Store.open(store)):
+            snapshot_id, served = latest_data(store, session), _served(store)
+            gate = Gate(store, served, max_shrink, max_drop, force)
+            if load_snapshot(store, snapshot_id).task == "classifier":
+                from dwpz.pipeline.sites.fit import fit_sites
+
+                gate.check_data(session, snapshot_id)
+                run: Run = fit_sites(
+                    store, snapshot_id, asked, served=served, incremental=incremental, config=config, session=session
+                )
+            else:
+                run = _fit_users(session, EventLog(store, snapshot_id), asked, gate, incremental, config)
+            if incremental and served is not None and run.plan == served.plan:
+                logger.info("There is nothing new to fit, so run %s is still served.", served.plan.run)
+                return served.manifest
+            return _publish(session.tasks(store, "inline"), run, gate)
 
 
-@contextmanager
-def _client_for(
-    run: Run, workers: int | None, scheduler: str | None, cluster: Any, tls: Tls | None
-) -> Iterator[Client]:
-    """A cluster whose workers have the memory for this run."""
-    small, needed = is_small(run.data, run.plan.settings.model), worker_bytes(run.data, run.plan)
-    local = scheduler is None and cluster is None
-    if local and (workers or not small):
-        workers = local_workers(needed, workers)
-    with connect(run.store, workers=workers, scheduler=scheduler, cluster=cluster, tls=tls, small=small) as client:
-        if not local:
-            check_workers(client, needed)
-        yield client
+def _fit_users(
+    session: Session, log: EventLog, asked: Settings, gate: Gate, incremental: bool, config: Mapping[str, Any] | None
+) -> Run:
+    store, served = gate.store, gate.served
+    settings, given = settled(asked, log, served.plan if served and incremental else None)
+    run = RecommenderRun(store, make_plan(log, settings, config, given), log)
+    tasks = session.tasks(store, job_size(log.summary, settings.model), worker_bytes(log.summary, run.plan))
+    gate.check_data(session, log.id)
+    if incremental:
+        run = RecommenderRun(store, building_on(tasks, served, run), log)
+        if served and run.plan.parent and served.plan.snapshot == log.id and not served.manifest.counts["failed"]:
+            return served
+    execute(tasks, run)
+    return run
 
 
-def _publish(run: Run, gate: Gate) -> Manifest:
+def _publish(tasks: Tasks, run: Run, gate: Gate) -> Manifest:
     try:
-        gate.check_run(run.manifest)
+        gate.check_run(run)
     except GateError as refusal:
         if not isinstance(refusal, SuspectData) and run.plan.run not in published_runs(run.store):
             run.store.remove(run.path())  # or the next attempt would resume its failed fits
         raise
     publish(run.store, run.plan.run)
+    gate.record(run)
     logger.info("Published run %s: %s.", run.plan.run, _described(run.manifest))
     return run.manifest
-
-
-def latest_data(store: Store) -> tuple[str, Snapshot]:
-    """The snapshot that a fit starts from, with its id."""
-    erase_from_latest(store)  # they are still there after a rollback with data, or a `forget` that was killed
-    snapshot_id = latest_snapshot(store)
-    if snapshot_id is None:
-        raise StoreError(f"The store {store.location} has no data yet. Run `dwpz ingest` first.")
-    return snapshot_id, load_snapshot(store, snapshot_id)
 
 
 def _served(store: Store) -> Run | None:
@@ -128,12 +158,14 @@ def _served(store: Store) -> Run | None:
 
 def _described(manifest: Manifest) -> str:
     counts, metrics = manifest.counts, manifest.metrics
-    who, what = ("sets", "rows") if manifest.plan.feedback == "classes" else ("users", "items")
+    who, what = ("sets", "rows") if manifest.plan.task == "classifier" else ("users", "items")
     parts = [f"{counts['users']:,} {who}", f"{counts['items']:,} {what}"]
     if counts["refitted"] < counts["users"]:
         parts.append(f"{counts['refitted']:,} {who} fitted anew")
     if counts["failed"]:
         parts.append(f"{counts['failed']:,} failed and got a fallback")
-    if "holdout_auc" in metrics and manifest.plan.parent is None:  # an incremental run inherits the figure
+    if "holdout_auc" in metrics:
         parts.append(f"held-out AUC {metrics['holdout_auc']:.3f}")
+    if "holdout_ndcg" in metrics and "baseline_ndcg" in metrics:
+        parts.append(f"held-out NDCG@10 {metrics['holdout_ndcg']:.3f} (best sellers {metrics['baseline_ndcg']:.3f})")
     return ", ".join(parts)

@@ -32,7 +32,9 @@ def write_block(run: RecommenderRun, number: int) -> BlockTotals:
         changed = np.flatnonzero(~kept)
         fits, refitted = _interleaved(kept, old, fit_people(run.model, people.take(changed))), len(changed)
     allowed = None if catalogue.available.all() else catalogue.available
-    lists = run.model.rank(people, fits, min(settings.top, len(catalogue.ids)), allowed, people.barred(settings.repeats))
+    lists = run.model.rank(
+        people, fits, min(settings.top, len(catalogue.ids)), allowed, people.barred(settings.repeats)
+    )
     block = Block(Members(users.ids, people.keys), digests, fits, lists, refitted)
     run.store.write(path, block)
     return totals_of(block)

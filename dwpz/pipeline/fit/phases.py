@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from dwpz.pipeline.cluster.tasks import Future, Tasks
-from dwpz.pipeline.fit.aggregate import BlockTotals, added, write_summary
+from dwpz.pipeline.fit.aggregate import added, write_summary
 from dwpz.pipeline.fit.blocks import write_block
 from dwpz.pipeline.fit.prepare import prepare
 from dwpz.store.backends.holder import now
@@ -45,13 +45,14 @@ def _fit_users(tasks: Tasks, run: RecommenderRun) -> Future:
     if stored := len(run.store.children(run.path("blocks"))):
         logger.info("Resuming: %d of %d blocks are in the store, and are kept if sound.", stored, len(run.blocks))
     blocks = tasks.map("users-fit", write_block, run.blocks, run)
-    reports = [tasks.submit("users-count", _progress_of, block, index=number) for number, block in enumerate(blocks)]
     with tasks.phase("aggregate"):
         total = tasks.reduce("aggregate", added, blocks)
+    finished = tasks.finished(blocks)
     del blocks  # so that the cluster can drop each block's totals once they are added
     started, done = time.monotonic(), np.zeros(4)
-    for report in tasks.finished(reports):
-        done += tasks.result(report)
+    for block in finished:
+        totals = tasks.result(block)
+        done += [totals.counts["users"], totals.counts["failed"], *totals.accuracy[:2]]
         users, failed, scored, accuracy = done.tolist()
         figures = {
             "Users done": f"{users:,.0f} of {run.log.summary.users:,}",
@@ -60,7 +61,3 @@ def _fit_users(tasks: Tasks, run: RecommenderRun) -> Future:
         }
         tasks.show(figures | ({"Soft accuracy": f"{accuracy / scored:.3f}"} if scored else {}))
     return total
-
-
-def _progress_of(totals: BlockTotals) -> np.ndarray:
-    return np.array([totals.counts["users"], totals.counts["failed"], *totals.accuracy[:2]])
