@@ -1,3 +1,4 @@
+import os
 import re
 import signal
 import sys
@@ -5,24 +6,25 @@ from urllib.request import urlopen
 
 import psutil
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster, Security
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from dwpz.errors import InputError
-from dwpz.pipeline.cluster.connection import connect
-from dwpz.pipeline.cluster.dashboard import Progress, post
+from dwpz.pipeline.cluster.dashboard import post
+from dwpz.pipeline.cluster.progress import Progress
+from dwpz.pipeline.cluster.session import open_tasks
 from tests.cluster.processes import eventually, listening
 
 # As a newcomer writes it, with no `if __name__ == "__main__"`.
 SCRIPT = """
 import sys, time
-from dwpz.pipeline.cluster.connection import connect
+from dwpz.pipeline.cluster.session import open_tasks
 from dwpz.store.store import Store
 print("began", flush=True)
-with connect(Store.open(sys.argv[1]), workers=1) as client:
-    task = client.submit(time.sleep, 600)
+with open_tasks(Store.open(sys.argv[1]), "processes", workers=1) as tasks:
+    task = tasks.submit("sleep", time.sleep, 600)
     print("ready", [name for name in ("bokeh", "pandas") if name in sys.modules], flush=True)
-    task.result()
+    tasks.result(task)
 """
 
 
@@ -47,29 +49,45 @@ def test_workers_listen_on_loopback_alone_and_end_with_their_job(store, processe
 def test_a_small_job_runs_on_threads_with_one_blas_thread_and_both_dashboards(store):
     with threadpool_limits(2, "blas"):
         before = blas_threads()
-        with connect(store, small=True) as client:
+        with open_tasks(store, "threads") as tasks:
+            client = tasks.client
+            assert client.scheduler.address.startswith("inproc://")
             assert client.submit(blas_threads).result() == {1}
             assert listening(psutil.Process()) == {"127.0.0.1"}
             page = client.dashboard_link.replace("status", "dwpz")
             assert "No job has reported" in urlopen(page).read().decode()
-            post(client, Progress("<b>", "prepare"))
-            post(client, Progress("<b>", "users", 1200, 5000, 400.2, 95.0, 3, 0.7312))
+            post(client, "<b>", Progress("prepare", 4, 4, 12.2))
+            post(client, "<b>", Progress("users", 1200, 5000, 30.0, {"Failed users": "3"}))
             html = eventually(lambda: "1,200" in (text := urlopen(page).read().decode()) and text)
-            assert re.findall("<dd>(.*?)</dd>", html) == ["users", "1,200 of 5,000", "400", "0:01:35", "3", "0.731"]
-            assert "Run &lt;b&gt;" in html
+            assert re.findall("<h3>(.*?)</h3>", html) == ["prepare", "users"]
+            assert re.findall("<dd>(.*?)</dd>", html) == ["4 of 4", "0:00:12", "1,200 of 5,000", "0:01:35", "3"]
+            assert "&lt;b&gt;" in html
             assert "Bokeh" in urlopen(client.dashboard_link).read().decode()
         assert blas_threads() >= before
+
+
+def test_worker_processes_take_tasks_from_their_job_alone_and_leave_its_environment_as_it_was(store, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setenv("MKL_NUM_THREADS", "7")
+    before = dict(os.environ)
+    with open_tasks(store, "processes", workers=1) as tasks:
+        assert tasks.result(tasks.submit("threads", os.getenv, "MKL_NUM_THREADS")) == "1"
+        addresses = [tasks.client.scheduler.address, *tasks.client.nthreads()]
+        assert all(address.startswith("tls://127.0.0.1:") for address in addresses)
+        with pytest.raises(OSError, match="connect"):
+            Client(addresses[0], security=Security.temporary(), timeout=1, set_as_default=False)
+    assert dict(os.environ) == before
 
 
 def test_an_adaptive_cluster_object_is_woken_and_left_running(store):
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=0, processes=False, scheduler_kwargs={"dashboard": False}, **loopback) as cluster:
         cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
-        with connect(store, cluster=cluster) as client:
-            assert client.submit(abs, -2).result() == 2
+        with open_tasks(store, "inline", cluster=cluster) as tasks:
+            assert tasks.result(tasks.submit("abs", abs, -2)) == 2
         with cluster.get_client() as own:
-            with connect(store, cluster=own) as client:
-                assert client is own
+            with open_tasks(store, "inline", cluster=own) as tasks:
+                assert tasks.client is own
             assert own.submit(abs, -3).result() == 3
     assert store.children("probes") == []
 
@@ -86,5 +104,5 @@ def test_an_adaptive_cluster_object_is_woken_and_left_running(store):
     ],
 )
 def test_options_that_make_no_sense_are_refused(store, options, message):
-    with pytest.raises(InputError, match=message), connect(store, **options):
+    with pytest.raises(InputError, match=message), open_tasks(store, "inline", **options):
         pass

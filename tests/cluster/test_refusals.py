@@ -8,7 +8,7 @@ from distributed import Client
 
 import dwpz
 from dwpz.errors import ClusterError
-from dwpz.pipeline.cluster.connection import connect
+from dwpz.pipeline.cluster.session import open_tasks
 from tests.cluster.processes import Processes, eventually
 
 # Each makes a worker look as it would on a machine that was set up differently.
@@ -51,7 +51,7 @@ def other_dwpz(tmp_path):
 
 
 def refusal(store, address):
-    with pytest.raises(ClusterError) as caught, connect(store, scheduler=address):
+    with pytest.raises(ClusterError) as caught, open_tasks(store, "processes", scheduler=address):
         pytest.fail("the cluster was accepted")
     return str(caught.value)
 
@@ -76,27 +76,27 @@ def test_other_dwpz_code_is_refused_at_the_start_and_on_joining(store, address, 
     stale.kill()
     await_workers(address, 0)
     processes.worker(address)
-    with connect(store, scheduler=address) as client:
+    with open_tasks(store, "processes", scheduler=address) as tasks:
         late = processes.worker(address, **other_dwpz)
         late.wait(120)
         assert "runs other dwpz code" in late.log.read_text()
-        eventually(lambda: len(client.nthreads()) == 1)
+        eventually(lambda: len(tasks.client.nthreads()) == 1)
 
 
 def test_a_killed_job_turns_no_later_worker_away(store, address, processes):
     first = processes.worker(address)
     await_workers(address, 1)
     script = (
-        "import os, sys; from dwpz.pipeline.cluster.connection import connect; from dwpz.store.store import Store\n"
-        "with connect(Store.open(sys.argv[1]), scheduler=sys.argv[2]): os._exit(9)"
+        "import os, sys; from dwpz.pipeline.cluster.session import open_tasks; from dwpz.store.store import Store\n"
+        "with open_tasks(Store.open(sys.argv[1]), 'processes', scheduler=sys.argv[2]): os._exit(9)"
     )
     assert processes.start("python", "-c", script, store.location, address).wait(120) == 9
     first.kill()
     await_workers(address, 0)
     assert dwpz.gc(store.location).removed == ("probes",)
     processes.worker(address)
-    with connect(store, scheduler=address) as client:
-        assert client.submit(abs, -1).result() == 1
+    with open_tasks(store, "processes", scheduler=address) as tasks:
+        assert tasks.client.submit(abs, -1).result() == 1
 
 
 def test_a_job_whose_workers_have_all_left_ends(store, address, processes):
@@ -105,8 +105,8 @@ def test_a_job_whose_workers_have_all_left_ends(store, address, processes):
     with (
         dask.config.set({"dwpz.worker-wait": 0.3}),
         pytest.raises(ClusterError, match="Every worker left"),
-        connect(store, scheduler=address) as client,
+        open_tasks(store, "processes", scheduler=address) as tasks,
     ):
-        task = client.submit(time.sleep, 600)
+        task = tasks.client.submit(time.sleep, 600)
         worker.kill()
         task.result(timeout=60)

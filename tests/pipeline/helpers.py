@@ -1,32 +1,26 @@
-"""Small data sets, and ways to compare and damage runs."""
+"""Ways to compare and damage runs."""
 
 import numpy as np
 
-from dwpz.models.inputs import Dataset
-from dwpz.numerics.rows import Rows
+from dwpz.models.records import concatenate
+from dwpz.store.recommender_runs import RecommenderRun
 from dwpz.store.records.layout import split
-from dwpz.store.runs import Run
 from dwpz.store.store import Store
 
 
-def dataset(histories, feedback="ratings"):
-    """From one {item: rating} for each user."""
-    columns = np.array([item for history in histories for item in history])
-    values = np.array([rating for history in histories for rating in history.values()])
-    ratings = Rows.from_lengths(np.array([len(history) for history in histories]), columns, values, columns.max() + 1)
-    keys = [np.arange(count, dtype=np.uint64) for count in (len(ratings), ratings.width)]
-    return Dataset(ratings, feedback, *keys)
-
-
 def served(store):
-    return Run.published(Store.open(store))
+    return RecommenderRun.published(Store.open(store))
+
+
+def everyones(store, part):
+    """The served run's "fits" or "lists", whatever the blocks."""
+    run = served(store)
+    return concatenate([getattr(run, part)(block) for block in run.blocks])
 
 
 def results(store):
-    """Every array of the served fits and lists, whatever the blocks."""
-    run, arrays = served(store), {}
-    everyone = np.arange(len(run.ids.users))
-    split((run.fits_of(everyone), run.lists_of(everyone)), arrays)
+    arrays = {}
+    split((everyones(store, "fits"), everyones(store, "lists")), arrays)
     return arrays
 
 

@@ -11,14 +11,14 @@ import pytest
 
 import dwpz
 from dwpz.errors import BusyError, ClusterError
-from dwpz.pipeline.cluster.connection import connect
-from dwpz.pipeline.cluster.tasks import Tasks
+from dwpz.pipeline.cluster.session import open_tasks
 from dwpz.store.store import Store
 from tests.cluster.processes import Processes, eventually
 from tests.pipeline.helpers import assert_same_results, finished_records, flip_a_bit, served
 
 TRIPWIRE = Path(__file__).with_name("tripwire.py")
-LAST_BLOCK = "lists/3"
+LAST_BLOCK = "blocks/1"
+A_STEP = "shared/ranker"
 
 
 class Night(Processes):
@@ -45,7 +45,7 @@ class Night(Processes):
         return int(self.link.readlink().name)
 
     def blocks(self):
-        return finished_records(self.store, "fits/*") | finished_records(self.store, "lists/*")
+        return finished_records(self.store, "blocks/*")
 
     def resume(self, undisturbed):
         assert served(self.store).plan.run == self.yesterday
@@ -71,7 +71,7 @@ def gone(process):
         return True
 
 
-@pytest.mark.parametrize("record", ["shared/lessons", LAST_BLOCK, "summary", "pointer"])
+@pytest.mark.parametrize("record", [A_STEP, LAST_BLOCK, "summary", "pointer"])
 def test_a_job_killed_in_any_phase_resumes_and_refits_no_finished_block(night, hybrid_store, record):
     before = night.blocks()
     job = night.fit(record)
@@ -80,12 +80,12 @@ def test_a_job_killed_in_any_phase_resumes_and_refits_no_finished_block(night, h
         dwpz.fit(night.store)
     job.kill()
     job.wait()
-    assert (night.blocks() == before) == (record == "shared/lessons")
+    assert (night.blocks() == before) == (record == A_STEP)
     night.resume(hybrid_store)
 
 
 def test_a_worker_killed_in_a_task_changes_nothing(night, hybrid_store):
-    job = night.fit("fits/1", "--workers", 2)
+    job = night.fit("blocks/0", "--workers", 2)
     worker = night.held(job)
     assert worker != job.pid
     os.kill(worker, signal.SIGKILL)
@@ -130,11 +130,11 @@ def test_a_flipped_bit_in_an_unfinished_run_is_written_anew(night, hybrid_store)
     job.kill()
     job.wait()
     run = night.store / "runs" / served(hybrid_store).plan.run
-    sound = finished_records(night.store, "*/2")
-    for record in ("content", "shared/lessons", "fits/0", "lists/1"):
+    sound = finished_records(night.store, "blocks/0")
+    for record in ("content", A_STEP, "blocks/1"):
         flip_a_bit(run / record)
     dwpz.fit(night.store)
-    assert finished_records(night.store, "*/2") == sound
+    assert finished_records(night.store, "blocks/0") == sound
     assert_same_results(night.store, hybrid_store)
     assert dwpz.verify(night.store).ok
 
@@ -142,8 +142,19 @@ def test_a_flipped_bit_in_an_unfinished_run_is_written_anew(night, hybrid_store)
 def test_a_task_that_kills_every_worker_ends_the_job_with_a_reason(paper_store):
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        connect(Store(paper_store), workers=1) as client,
+        open_tasks(Store(paper_store), "processes", workers=1) as tasks,
+        pytest.raises(ClusterError, match=r"users-fit.* killed every worker"),
     ):
-        tasks = Tasks(client, served(paper_store))
-        with pytest.raises(ClusterError, match=r"users-fit.* killed every worker"):
-            tasks.wait([tasks.submit("users-fit", lambda _: os._exit(1))])
+        tasks.wait([tasks.submit("users-fit", os._exit, 1)])
+
+
+def test_a_task_that_meets_a_passing_error_is_tried_again(tmp_path):
+    def flaky(marker):
+        marker.mkdir(exist_ok=True)
+        (marker / str(len(list(marker.iterdir())))).touch()
+        if len(list(marker.iterdir())) < 3:
+            raise ConnectionResetError
+        return "read"
+
+    with open_tasks(None, "threads") as tasks:
+        assert tasks.result(tasks.submit("users-fit", flaky, tmp_path / "attempts")) == "read"

@@ -1,12 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from dwpz.store.log import EventLog
 
 import dwpz
-from dwpz.data.build import build_snapshot
-from dwpz.numerics.rows import Rows
-from dwpz.pipeline.fit.incremental import compare
-from dwpz.pipeline.gate.noise import noise_share
+from dwpz.data.log import KeyRange
+from dwpz.pipeline.fit.incremental import changed_share, digests_of
+from dwpz.store.store import Store
 from tests.pipeline.helpers import served
 
 
@@ -14,8 +14,8 @@ def ratings_of(rows):
     return pl.DataFrame(rows, schema=["user", "item", "rating"], orient="row")
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_changes_agree_with_a_comparison_of_dictionaries(seed):
+@pytest.mark.parametrize("seed", range(3))
+def test_changes_agree_with_a_comparison_of_dictionaries(seed, tmp_path):
     random = np.random.default_rng(seed)
 
     def some(count, users, items):
@@ -27,31 +27,25 @@ def test_changes_agree_with_a_comparison_of_dictionaries(seed):
     new = {pair: rating for pair, rating in old.items() if pair[0] != "u3" and random.random() > 0.05} | some(
         15, 50, 13
     )
-    before, after = (build_snapshot(ratings_of([(*pair, int(r)) for pair, r in table.items()])) for table in (old, new))
+    logs, digests = [], []
+    for name, table in {"old": old, "new": new}.items():
+        ingested = dwpz.ingest(ratings_of([(*pair, int(r)) for pair, r in table.items()]), store=tmp_path / name)
+        logs.append(log := EventLog(Store(tmp_path / name), ingested.snapshot))
+        users = log.users(KeyRange())
+        digests.append(dict(zip(users.ids.tolist(), digests_of(users.people, log.catalogue.keys), strict=True)))
     differing = {pair for pair in old | new if old.get(pair) != new.get(pair)}
-    changes = compare(before.data, after.data)
-    assert changes.unchanged.tolist() == [all(user != who for who, _ in differing) for user in after.ids.users]
-    assert changes.share == pytest.approx(len(differing) / len(old))
-    known = before.ids.users.tolist()
-    assert changes.users.tolist() == [known.index(user) if user in known else -1 for user in after.ids.users]
-
-
-@pytest.mark.parametrize(("harm", "expected"), [(np.copy, 0), (np.flip, 0.1), (np.negative, 0.2)])
-def test_noise_is_the_share_of_ratings_that_were_made_random(harm, expected):
-    random = np.random.default_rng(0)
-    values = (random.normal(size=100) + random.normal(size=(500, 1)) / 4 + random.normal(size=(500, 100))).ravel()
-    new = random.random(len(values)) < 0.1
-    values[new] = harm(values[new])
-    ratings = Rows.from_lengths(np.full(500, 100), np.tile(np.arange(100), 500), values, 100)
-    assert noise_share(ratings, new) == pytest.approx(expected, abs=0.01)
+    changed = {user for user, digest in digests[1].items() if digests[0].get(user) != digest}
+    assert changed == {user for user, _ in differing} & digests[1].keys()
+    assert changed_share(*logs) == pytest.approx(len(differing) / len(old))
 
 
 def test_a_night_keeps_fits_by_id_ranks_afresh_and_stands_alone(fitted_store, planted_data, copy_of):
     store, model = copy_of(fitted_store), served(fitted_store).plan.settings.model
     parent, old_weights = served(store).plan, dwpz.weights(store)
     just_rated = dwpz.recommend(store, "5")["item"][0]
-    # "0" sorts before every other id, so all positions move; user 60 leaves.
+    # Item "0" sorts before every other, so all positions move. User 60 leaves, and whoever listed them is refitted.
     fans = ["0", *map(str, range(10, 40))]
+    orphans = old_weights.filter(source="60")["user"].to_list()
     news = ratings_of([("5", just_rated, 5.0), ("0", "3", 1.0), *((fan, "0", 5.0) for fan in fans)])
     stayed = planted_data.ratings.drop("timestamp").filter(pl.col("user") != "60")
     dwpz.ingest(pl.concat([stayed, news], how="vertical_relaxed"), planted_data.items, store=store)

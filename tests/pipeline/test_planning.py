@@ -1,77 +1,95 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from distributed import Client
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from dwpz.data.log import KeyRange, part_of
 from dwpz.errors import InputError
-from dwpz.models.inputs import Dataset, Settings
-from dwpz.models.registry import model_class
-from dwpz.numerics.rows import Rows
-from dwpz.pipeline.cluster import memory
-from dwpz.pipeline.cluster.memory import block_bytes, shared_bytes
-from dwpz.pipeline.fit.planning import make_plan
+from dwpz.models.inputs import LogSummary, Settings
+from dwpz.pipeline.cluster import checks, connection
+from dwpz.pipeline.cluster.memory import machine_bytes
+from dwpz.pipeline.fit.memory import worker_bytes
+from dwpz.pipeline.fit.planning import identified, make_plan
 
 GB = 10**9
 
 
-def users_with(lengths):
-    entries = np.zeros(int(np.sum(lengths)))
-    return Dataset(Rows.from_lengths(np.asarray(lengths), entries, entries, 5000), "ratings", entries, entries)
+def log_of(users, items=20_000, name="s"):
+    summary = LogSummary("ratings", "time", users, items, events=100 * users, baskets=10 * users)
+    return SimpleNamespace(id=name, summary=summary, partitions=1)
 
 
-@pytest.fixture(scope="module")
-def long_tailed():
-    return users_with(np.sort(np.random.default_rng(0).lognormal(3.5, 1, 20_000).astype(int) + 1))
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 2**64 - 1)), st.integers(0, 6))
+def test_every_key_is_in_exactly_one_block(keys, bits):
+    keys, count = np.array(sorted([0, 2**64 - 1, *keys]), np.uint64), 2**bits
+    blocks = [keys[KeyRange.part(block, count).within(keys)] for block in range(count)]
+    assert np.concatenate(blocks).tolist() == keys.tolist()
+    assert part_of(keys, count).tolist() == np.repeat(np.arange(count), list(map(len, blocks))).tolist()
 
 
 @pytest.mark.parametrize("model", ["hybrid", "paper"])
-def test_blocks_cost_the_same_though_users_do_not(long_tailed, model):
-    bounds = make_plan("s", long_tailed, Settings(model)).bounds
-    costs = np.add.reduceat(model_class(model, "ratings").cost(long_tailed.ratings.lengths), bounds[:-1])
-    assert costs.max() < 1.05 * costs.min()
-    assert np.diff(bounds).max() > 2 * np.diff(bounds).min()
-
-
-@pytest.mark.parametrize("lengths", [[1], [1, 1], [3000, 1, 1], [1, 1, 1, 1, 3000]])
-def test_no_block_is_empty_and_nobody_is_left_out(lengths):
-    bounds = make_plan("s", users_with(lengths), Settings()).bounds
-    assert (bounds[0], bounds[-1]) == (0, len(lengths))
-    assert np.diff(bounds).min() > 0
-
-
-def test_a_budget_makes_blocks_smaller(long_tailed):
-    room = 20_000_000
-    sizes = block_bytes(long_tailed, Settings())
-    free, held = (make_plan("s", long_tailed, Settings(), memory=m) for m in (None, shared_bytes(long_tailed) + room))
-    assert np.add.reduceat(sizes, held.bounds[:-1]).max() <= room < np.add.reduceat(sizes, free.bounds[:-1]).max()
+def test_more_users_make_more_blocks_and_no_larger_workers(model):
+    logs = [log_of(users) for users in (10**5, 10**6, 10**8)]
+    plans = [make_plan(log, Settings(model)) for log in logs]
+    sizes = [log.summary.events / plan.blocks for log, plan in zip(logs, plans, strict=True)]
+    assert max(sizes) < 2 * min(sizes)
+    needs = [worker_bytes(log.summary, plan) for log, plan in zip(logs, plans, strict=True)]
+    assert max(needs) < min(1.1 * min(needs), 2 * GB)
 
 
 def test_the_id_follows_what_the_results_depend_on():
-    data, settings = users_with([3, 4]), Settings(like_at=4.0)
+    log, asked = log_of(2), Settings(like_at=4.0)
     plans = [
-        make_plan("s", data, settings),
-        make_plan("t", data, settings),
-        make_plan("s", data, replace(settings, seed=1)),
-        make_plan("s", data, settings, parent="p"),
+        make_plan(log, asked),
+        make_plan(log_of(2, name="t"), asked),
+        make_plan(log, replace(asked, seed=1)),
+        make_plan(log, asked, {"panel_events": 1000}),
+        identified(replace(make_plan(log, asked), parent="p")),
+        identified(replace(make_plan(log, asked), version=99)),
     ]
-    assert len({plan.run for plan in plans}) == 4
-    assert make_plan("s", data, settings) == plans[0]
+    assert len({plan.run for plan in plans}) == len(plans)
+    assert make_plan(log, asked) == plans[0]
 
 
 def test_a_machine_starts_only_the_workers_that_fit(monkeypatch):
-    monkeypatch.setattr(memory, "MEMORY_LIMIT", 10 * GB)
-    monkeypatch.setattr(memory, "CPU_COUNT", 8)
-    assert [memory.local_workers(size * GB, None) for size in (1, 3, 10)] == [None, 3, 1]
+    monkeypatch.setattr(connection, "machine_bytes", lambda: 10 * GB)
+    monkeypatch.setattr(connection, "CPU_COUNT", 8)
+    assert [connection._local_workers(size * GB, None) for size in (1, 3, 10)] == [8, 3, 1]
     for needed, asked, share in [(11, None, "10.00"), (3, 4, "2.50")]:
         with pytest.raises(InputError, match=f"needs about {needed}.00 GB.* {share} GB"):
-            memory.local_workers(needed * GB, asked)
+            connection._local_workers(needed * GB, asked)
 
 
-def test_a_cluster_whose_workers_are_too_small_is_refused(cluster, monkeypatch):
-    worker = next(iter(cluster.scheduler.workers.values()))
-    monkeypatch.setattr(worker, "memory_limit", 2 * GB)
+def test_a_cluster_whose_workers_are_too_small_is_refused_with_or_without_a_limit(cluster, monkeypatch):
     with Client(cluster, set_as_default=False) as client:
-        memory.check_workers(client, GB)
-        with pytest.raises(InputError, match=f"the limit of {worker.address} is 2.00 GB"):
-            memory.check_workers(client, 3 * GB)
+        with pytest.raises(InputError, match="the machine or container of"):
+            checks.check_memory(client, machine_bytes() // 2 + 1)
+        worker = next(iter(cluster.scheduler.workers.values()))
+        monkeypatch.setattr(worker, "memory_limit", GB)
+        checks.check_memory(client, GB // 2)
+        with pytest.raises(InputError, match=f"the limit of {worker.address} is 1.00 GB"):
+            checks.check_memory(client, GB + 1)
+
+
+@pytest.mark.parametrize(
+    ("membership", "limits"),
+    [
+        (
+            "0::/system.slice/dwpz.service",
+            {"system.slice/memory.max": 5000, "system.slice/dwpz.service/memory.max": "max"},
+        ),
+        ("0::/", {"memory.max": 5000}),
+        ("5:cpu:/other\n4:memory:/job/step", {"memory/job/step/memory.limit_in_bytes": 5000}),
+    ],
+)
+def test_the_limit_of_any_enclosing_cgroup_counts(tmp_path, membership, limits):
+    files = {"proc/self/cgroup": membership} | {f"sys/fs/cgroup/{path}": limit for path, limit in limits.items()}
+    for path, content in files.items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(f"{content}\n")
+    assert machine_bytes(tmp_path) == 5000

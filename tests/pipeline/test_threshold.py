@@ -1,13 +1,17 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from dwpz.errors import InputError
+from dwpz.models.inputs import LogSummary, Settings
 from dwpz.models.threshold import choose_like_at, default_like_at
-from tests.pipeline.helpers import dataset
+from dwpz.pipeline.fit.settings import settled
 
 
-def rated(values, feedback="ratings"):
-    return dataset([dict(enumerate(values))], feedback)
+def chosen(values, asked):
+    ratings = np.array(values, np.float32)
+    return choose_like_at(ratings, (float(ratings.min()), float(ratings.max())), asked)
 
 
 @pytest.mark.parametrize(
@@ -39,21 +43,25 @@ def test_rounding_never_makes_everything_a_like():
 @pytest.mark.parametrize(("asked", "said"), [(1, "every"), (-3, "every"), (5.5, "no"), (1e300, "no"), (np.nan, "no")])
 def test_a_threshold_that_divides_nothing_is_refused(asked, said):
     with pytest.raises(InputError, match=f"makes {said} rating a like.*from 1 to 5"):
-        choose_like_at(rated([1, 3, 5]), asked)
+        chosen([1, 3, 5], asked)
 
 
 def test_a_rating_equal_to_the_threshold_is_a_like_in_any_precision():
-    data = rated([0.1, 0.7])
-    assert float(data.ratings.values[1]) >= choose_like_at(data, 0.7)
+    assert float(np.float32(0.7)) >= chosen([0.1, 0.7], 0.7)
 
 
 def test_the_default_is_printed(caplog):
     caplog.set_level("INFO", "dwpz")
-    assert choose_like_at(rated([1, 2, 4, 5]), None) == 4
+    assert chosen([1, 2, 4, 5], None) == 4
     assert "at least 4, which 50% are" in caplog.text
 
 
-def test_clicks_have_no_threshold():
-    assert choose_like_at(rated([1, 2], "clicks"), None) is None
-    with pytest.raises(InputError, match="holds clicks"):
-        choose_like_at(rated([1, 2], "clicks"), 2)
+def test_a_sample_that_lacks_one_end_of_the_scale_still_gives_a_threshold():
+    assert choose_like_at(np.ones(100, np.float32), (0.0, 1.0), None) == 1
+
+
+def test_events_without_ratings_have_no_threshold():
+    log = SimpleNamespace(summary=LogSummary("implicit", "none", users=1, items=2, events=2, baskets=1))
+    assert settled(Settings(), log) == (Settings(), False)
+    with pytest.raises(InputError, match="needs ratings"):
+        settled(Settings(like_at=2), log)

@@ -4,6 +4,7 @@ import shutil
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pytest
@@ -11,21 +12,27 @@ import zarr
 
 from dwpz.errors import InputError, StoreError
 from dwpz.models.results import Flag
+from dwpz.numerics.declarations import Array
+from dwpz.numerics.rows import Rows
 from dwpz.store.records import zarr_files as arrays
 from dwpz.store.records.cache import Cache
+from dwpz.store.records.declared import declared_arrays
 from dwpz.store.store import Store
-from tests.store.helpers import files_under, flip_a_bit, published
+from tests.pipeline.helpers import served
+from tests.store.helpers import files_under, flip_a_bit
+
+ANYTHING = Array("...", "text|bool|int32|int64|uint64|float32|float64", "Whatever a test stores.")
 
 
 @dataclass(frozen=True)
 class One:
-    values: np.ndarray
+    values: Annotated[np.ndarray, ANYTHING]
 
 
 @dataclass(frozen=True)
 class Mixed:
     parts: tuple[One, ...]
-    named: dict[str, np.ndarray]
+    named: dict[str, Annotated[np.ndarray, ANYTHING]]
     absent: One | None
     pair: tuple[str, float]
     numbers: dict[str, float]
@@ -86,16 +93,17 @@ def test_no_flipped_bit_or_lost_file_is_ever_read_as_data(store, tmp_path, name)
         store.read("r", One)
 
 
-def test_plain_zarr_opens_a_store_of_arrays_and_strict_json(store):
-    run = published(store, 4)
+def test_plain_zarr_opens_a_store_of_arrays_and_strict_json(hybrid_store, copy_of):
+    store = Store(copy_of(hybrid_store))
+    run = served(store)
     store.write("odd", Mixed((), {}, None, ("", np.nan), {}, Flag(0)))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         root = zarr.open_group(store.location, mode="r")
         members = dict(root.members(max_depth=None))
-    assert root.attrs["dwpz_format"] == 1
-    assert members["runs/night4/lists/1/scores/values"][:].tolist() == [41, 42]
-    assert members[f"snapshots/{run.plan.snapshot}/ids/users"][:].tolist() == ["ann", "bob", "cy"]
+    assert root.attrs["dwpz_format"] == 2
+    assert members[run.path("blocks/1/lists/scores/values")][:].tolist() == run.lists(1).scores.values.tolist()
+    assert members[run.path("blocks/1/members/ids")][:].tolist() == run.members(1).ids.tolist()
     for path in files_under(store.location):
         if path.name == "zarr.json":
             json.loads(path.read_text(), parse_constant=pytest.fail)
@@ -103,11 +111,39 @@ def test_plain_zarr_opens_a_store_of_arrays_and_strict_json(store):
             assert path.name.startswith("c.")
 
 
-def test_another_format_is_refused(store, tmp_path):
-    (tmp_path / "store/zarr.json").write_bytes(arrays.group({"dwpz_format": 2}))
+@pytest.mark.parametrize(("found", "remedy"), [(1, "dwpz migrate"), (3, "version of dwpz that wrote it")])
+def test_another_format_is_refused(store, tmp_path, found, remedy):
+    (tmp_path / "store/zarr.json").write_bytes(arrays.group({"dwpz_format": found}))
     for opener in (Store.open, Store.create):
-        with pytest.raises(StoreError, match="has format 2, and this dwpz reads format 1"):
+        with pytest.raises(StoreError, match=f"has format {found}, and this dwpz reads format 2.*{remedy}"):
             opener(store.location)
+
+
+@dataclass(frozen=True)
+class Declared:
+    counts: Annotated[np.ndarray, Array("items", "int32", "Counts.")]
+    links: tuple[Annotated[Rows, Array("items, items", "sparse", "Links.")], ...] = ()
+    undeclared: np.ndarray | None = None
+
+
+@pytest.mark.parametrize(
+    ("record", "fault"),
+    [
+        (Declared(np.zeros(2, np.int64)), "counts is int64"),
+        (Declared(np.zeros((2, 2), np.int32)), r"of shape \(2, 2\)"),
+        (Declared(np.zeros(2, np.int32), (Rows(np.zeros(1, int), np.zeros(0, int), np.zeros(0), 1),)), "Rows.columns"),
+        (Declared(np.zeros(2, np.int32), undeclared=np.zeros(1)), "no Array declaration"),
+    ],
+)
+def test_an_array_that_departs_from_its_declaration_is_not_stored(store, record, fault):
+    with pytest.raises(TypeError, match=fault):
+        store.write("r", record)
+    assert not store.has("r")
+    assert [path for path, _ in declared_arrays(Declared)] == ["counts", "links/N"]
+
+
+def test_unpickling_a_store_touches_nothing(tmp_path):
+    assert pickle.loads(pickle.dumps(Store(tmp_path / "unmounted"))).location == str(tmp_path / "unmounted")
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "zarr.json", "runs/notes.txt", ".git/HEAD"])

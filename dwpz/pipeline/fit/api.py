@@ -108,9 +108,10 @@ def fit(
                 run: Run = fit_sites(
                     store, snapshot_id, asked, served=served, incremental=incremental, config=config, session=session
                 )
+                run = served if incremental and served is not None and run.plan == served.plan else run
             else:
                 run = _fit_users(session, EventLog(store, snapshot_id), asked, gate, incremental, config)
-            if incremental and served is not None and run.plan == served.plan:
+            if served is not None and run is served:
                 logger.info("There is nothing new to fit, so run %s is still served.", served.plan.run)
                 return served.manifest
             return _publish(session.tasks(store, "inline"), run, gate)

@@ -53,11 +53,11 @@ def _mismatch(old: Plan, new: Plan) -> str | None:
         return f"run {old.run} has another {differing[0]}"
     if old.version != new.version:
         return f"run {old.run} was made by another version of the model"
-    return None
+    return None if old.config == new.config else f"run {old.run} has another config"
 
 
 def _compare(parent: RecommenderRun, log: Log) -> tuple[str | None, float]:
-    """What keeps this log from building on the parent, if anything, and the share of its events or items that is new."""
+    """What keeps the log from building on the parent, if anything, and the share of its events or items that is new."""
     old, run = parent.log, parent.plan.run
     if any(run_faults(parent.store, run)):
         return f"run {run} is damaged", 0
@@ -67,26 +67,35 @@ def _compare(parent: RecommenderRun, log: Log) -> tuple[str | None, float]:
         return f"run {run} was fitted on another kind of events", 0
     if _layout(old) != _layout(log):
         return "the item table's columns have changed", 0
-    keys = driver_sample(old.summary)
-    before, after = (np.sort(_event_hashes(one.users(keys).people, one.catalogue.keys)) for one in (old, log))
-    same = len(np.intersect1d(before + _occurrences(before), after + _occurrences(after)))
     new_items = np.isin(log.catalogue.keys, old.catalogue.keys, invert=True).sum() / old.summary.items
-    return None, max((max(len(before), len(after)) - same) / max(len(before), 1), float(new_items))
+    return None, max(changed_share(old, log), float(new_items))
+
+
+def changed_share(old: Log, new: Log) -> float:
+    """The events that were added, altered or removed, as a share of the old ones. It is measured on a sample."""
+    sample = driver_sample(old.summary)
+    sides = [(log.users(sample).people, log.catalogue.keys) for log in (old, new)]
+    before, after = (len(people.events.items) for people, _ in sides)
+    unaltered = _shared_count(*(_event_hashes(*side) for side in sides))
+    kept = _shared_count(*(_event_hashes(*side, pairs_only=True) for side in sides))
+    return (after - unaltered + before - kept) / max(before, 1)
+
+
+def _shared_count(first: np.ndarray, second: np.ndarray) -> int:
+    """How many values the two have in common, counting repeats."""
+    (ours, our_counts), (theirs, their_counts) = (np.unique(side, return_counts=True) for side in (first, second))
+    places = find_sorted(theirs, ours)
+    return int(np.minimum(our_counts, np.append(their_counts, 0)[places]).sum())
 
 
 def _layout(log: Log) -> list[tuple[object, ...]]:
     return [(column.name, column.kind, column.values.shape[1:]) for column in log.item_columns]
 
 
-def _occurrences(ordered: np.ndarray) -> np.ndarray:
-    """How many equal values come before each."""
-    return (np.arange(len(ordered)) - np.searchsorted(ordered, ordered)).astype(np.uint64)
-
-
-def _event_hashes(people: People, item_keys: np.ndarray) -> np.ndarray:
+def _event_hashes(people: People, item_keys: np.ndarray, pairs_only: bool = False) -> np.ndarray:
     events = people.events
-    amounts = events.values.view(np.uint32).astype(np.uint64) << np.uint64(32) | events.weights.view(np.uint32)
-    drawn = draw(0, "event", people.keys[events.owners], item_keys[events.items], events.times.view(np.uint64), amounts)
+    details = (events.times.view(np.uint64), events.values.view(np.uint32), events.weights.view(np.uint32))
+    drawn = draw(0, "event", people.keys[events.owners], item_keys[events.items], *(() if pairs_only else details))
     return (drawn * 2.0**53).astype(np.uint64)
 
 

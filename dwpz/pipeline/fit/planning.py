@@ -1,6 +1,7 @@
 """Divides a run into blocks of users. Nothing here knows the number of workers, so no result depends on it."""
 
 import hashlib
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -26,7 +27,8 @@ def make_plan(log: Log, settings: Settings, config: Mapping[str, Any] | None = N
     sizes = configured(model.Config, config or {})
     blocks = max(_FEWEST_BLOCKS, log.partitions, 2 ** math.ceil(math.log2(max(_work(summary) / _BLOCK_WORK, 1))))
     share = min(1.0, sizes.panel_events / max(summary.events, 1))
-    plan = Plan("", log.id, "recommender", settings, asdict(sizes), model.version, blocks)
+    as_stored = json.loads(json.dumps(asdict(sizes)))
+    plan = Plan("", log.id, "recommender", settings, as_stored, model.version, blocks)
     return identified(replace(plan, like_at_given=given, panel_share=share))
 
 
