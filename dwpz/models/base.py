@@ -57,6 +57,7 @@ class Step:
     result: type  # a frozen dataclass of declared arrays, JSON values, and tuples or dataclasses of these
     needs: tuple[str, ...] = ()
     scratch: bool = False  # only other steps read it, so it is removed once they have finished
+    by_sharing: bool = False  # its result depends on settings.sharing, so an evaluation's ablations redo it
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Reduction:
     result: type
     needs: tuple[str, ...] = ()
     scratch: bool = False
+    by_sharing: bool = False
 
 
 class Recommender(Protocol):

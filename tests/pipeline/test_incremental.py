@@ -43,9 +43,8 @@ def test_a_night_keeps_fits_by_id_ranks_afresh_and_stands_alone(fitted_store, pl
     store, model = copy_of(fitted_store), served(fitted_store).plan.settings.model
     parent, old_weights = served(store).plan, dwpz.weights(store)
     just_rated = dwpz.recommend(store, "5")["item"][0]
-    # Item "0" sorts before every other, so all positions move. User 60 leaves, and whoever listed them is refitted.
+    # Item "0" sorts before every other, so all positions move. User 60 leaves.
     fans = ["0", *map(str, range(10, 40))]
-    orphans = old_weights.filter(source="60")["user"].to_list()
     news = ratings_of([("5", just_rated, 5.0), ("0", "3", 1.0), *((fan, "0", 5.0) for fan in fans)])
     stayed = planted_data.ratings.drop("timestamp").filter(pl.col("user") != "60")
     dwpz.ingest(pl.concat([stayed, news], how="vertical_relaxed"), planted_data.items, store=store)

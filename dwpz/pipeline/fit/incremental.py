@@ -106,7 +106,7 @@ def digests_of(people: People, item_keys: np.ndarray) -> np.ndarray:
 
 
 def kept_fits(run: RecommenderRun, block: int, keys: np.ndarray, digests: np.ndarray) -> tuple[np.ndarray, Fits]:
-    """Which of the block's users keep their fit, and those fits, with tonight's panel rows for their sources."""
+    """Which of the block's users keep their fit, and those fits, less the sources who have left the panel."""
     assert run.plan.parent is not None
     parent = RecommenderRun.open(run.store, run.plan.parent)
     before, panel_rows = parent.block(block), find_sorted(run.sources.keys, parent.sources.keys)
@@ -114,8 +114,7 @@ def kept_fits(run: RecommenderRun, block: int, keys: np.ndarray, digests: np.nda
     for field in fields(before.fits):
         if isinstance(weights := getattr(before.fits, field.name), Rows):
             columns = panel_rows[weights.columns].astype(np.int32)
-            sound[weights.owners[columns < 0]] = False  # a source has left
-            moved[field.name] = replace(weights, columns=columns, width=len(run.sources.keys))
+            moved[field.name] = replace(weights, columns=columns, width=len(run.sources.keys)).keep(columns >= 0)
     places = find_sorted(before.members.keys, keys)
     kept = places >= 0
     kept[kept] = sound[places[kept]] & (before.digests[places[kept]] == digests[kept])
