@@ -15,7 +15,7 @@ BAND_ENDS = (0, 4, 10, 30, 100, 300)
 
 
 def compare(tallies: Mapping[str, Tally], history: np.ndarray, items: int, seed: int) -> dict[str, Figures]:
-    """`history` counts each user's training ratings, and `items` those that a list could hold."""
+    """`history` counts each user's training items, and `items` those that a list could hold."""
     covered = {system: _with_coverage(tally, items) for system, tally in tallies.items()}
     systems = side_by_side(covered, np.arange(len(history)), seed)
     by_band = [(name, len(users), side_by_side(tallies, users, seed)) for name, users in bands(history)]
@@ -58,6 +58,9 @@ def side_by_side(tallies: Mapping[str, Tally], users: np.ndarray, seed: int) -> 
         systems[system] = {name: float(values[0]) for name, values in metrics.items()}
         possible = {name: values.clip(0, None if name == "log_loss" else 1) for name, values in metrics.items()}
         systems[system]["intervals"] = intervals(possible)
+        systems[system]["defined_for"] = {
+            name: int(np.isfinite(values[users]).sum()) for name, values in tallies[system].metrics.items()
+        }
         if system != MODEL:
             differences = {name: means[MODEL][name] - values for name, values in metrics.items()}
             systems[system]["learned_minus_this"] = intervals(differences)

@@ -72,10 +72,14 @@ def score_classes(test: Rows, probabilities: np.ndarray) -> Tally:
     return Tally(metrics, calibration_bins(test, *stated))
 
 
-def score_lists(test: Rows, lists: Rows, top: int) -> Tally:
-    """Against each user's hidden likes. A user who has some, and an empty list, scores zero."""
-    likes, lists = test.keep(test.values > 0), first(lists, top)
-    owners, places, hit = lists.owners, _places(lists), is_in(lists, likes)
+def score_lists(test: Rows, lists: Rows, top: int, places: np.ndarray | None = None) -> Tally:
+    """Against each user's hidden likes. A user who has some, and an empty list, scores zero.
+
+    `places` gives each entry's place from 0, for lists that have gaps.
+    """
+    places = _places(lists) if places is None else places
+    likes, lists, places = test.keep(test.values > 0), lists.keep(places < top), places[places < top]
+    owners, hit = lists.owners, is_in(lists, likes)
     discounts = 1 / np.log2(np.arange(top) + 2)
     best_gain = np.append(0, np.cumsum(discounts))[np.minimum(likes.lengths, top)]
     hits = np.bincount(owners[hit], minlength=len(test))

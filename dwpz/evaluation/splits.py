@@ -1,120 +1,180 @@
-"""Which ratings each protocol hides: a mask over the entries of `data.ratings`.
+"""Which events each protocol hides.
 
-Every draw is a hash of the seed and the ids, so a split does not depend on row order.
+A split decides for each user alone, from hashes of the seed and the ids. It therefore gives the same result for any
+order of rows and any division of the users into tasks.
 """
 
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from dwpz.evaluation.baselines import popularity
-from dwpz.models.inputs import Dataset
+from dwpz.data.log import KeyRange, Log, Users
+from dwpz.models.events import Events
+from dwpz.models.inputs import People
+from dwpz.models.parzen.recommender.classes import cut_extremes
 from dwpz.numerics.draws import draw
+from dwpz.numerics.keys import find_sorted
+from dwpz.numerics.rows import Rows
 
 Protocol = Literal["warm", "few", "cold", "time", "paper"]
 
 HIDDEN_SHARE = 0.2
 FEW_USERS_SHARE = 0.3
-FEW_RATINGS = 10
-FEW_ROWS = 20
-FEW_TURNS = 4
+FEW_ITEMS = 10
+PAPER_USERS = 134
+PAPER_EXTREMES = 0.1
 
 
-def warm(data: Dataset, seed: int) -> np.ndarray:
-    """A fifth of each user's ratings, but never their last one."""
-    owners, lengths = data.ratings.owners, data.ratings.lengths
-    return _places(owners, _entry_draws(data, seed)) < _fifth(lengths, data.user_keys, seed)[owners]
+class Split:
+    """Its repr names it, so it holds plain values only."""
+
+    def divide(self, log: Log, keys: KeyRange) -> tuple[Users, Events]:
+        """The users in the range with the events that a fit may see, and the same users' hidden events."""
+        users = log.users(keys)
+        events, hidden = users.people.events, self.hides(users.people, log.catalogue.keys)
+        return _with_events(users, events.keep(~hidden)), events.keep(hidden)
+
+    def shown(self, log: Log, keys: KeyRange) -> Users:
+        return self.divide(log, keys)[0]
+
+    def hides(self, people: People, item_keys: np.ndarray) -> np.ndarray:
+        """A mask of the events."""
+        raise NotImplementedError
 
 
-def few(data: Dataset, seed: int) -> np.ndarray:
-    """All but ten of the ratings of 30% of the users."""
-    owners = data.ratings.owners
-    chosen = _lowest(draw(seed, "few users", data.user_keys), data.ratings.lengths > FEW_RATINGS, FEW_USERS_SHARE)
-    return chosen[owners] & (_places(owners, _entry_draws(data, seed)) >= FEW_RATINGS)
+@dataclass(frozen=True)
+class Warm(Split):
+    """A fifth of each user's items, with all their events, but never the user's last item."""
+
+    seed: int
+
+    def hides(self, people: People, item_keys: np.ndarray) -> np.ndarray:
+        order, lengths = _shuffled_items(people, item_keys, self.seed)
+        return order < fifth(lengths, people.keys, self.seed)[people.events.owners]
 
 
-def cold(data: Dataset, seed: int) -> np.ndarray:
-    """Every rating of a fifth of the rated items."""
-    rated = popularity(data.ratings) > 0
-    return _lowest(draw(seed, "cold items", data.item_keys), rated, HIDDEN_SHARE)[data.ratings.columns]
+@dataclass(frozen=True)
+class Few(Split):
+    """All but ten items of the users whose draw is at most `limit`."""
+
+    seed: int
+    limit: float
+
+    @staticmethod
+    def of(sample: People, seed: int) -> "Few":
+        """It takes 30% of the users who have more than ten items."""
+        return Few(seed, _limit(draw(seed, "few users", sample.keys)[item_counts(sample) > FEW_ITEMS], FEW_USERS_SHARE))
+
+    def hides(self, people: People, item_keys: np.ndarray) -> np.ndarray:
+        chosen = draw(self.seed, "few users", people.keys) <= self.limit
+        return chosen[people.events.owners] & (_shuffled_items(people, item_keys, self.seed)[0] >= FEW_ITEMS)
 
 
-def latest(times: np.ndarray) -> np.ndarray:
-    """Everything after one moment, chosen to leave about a fifth."""
-    cut_off = np.quantile(times, 1 - HIDDEN_SHARE, method="lower")
-    return times > cut_off if cut_off < times.max() else times == cut_off
+@dataclass(frozen=True)
+class Cold(Split):
+    """Every event of the items whose draw is at most `limit`."""
+
+    seed: int
+    limit: float
+
+    @staticmethod
+    def of(sample: People, item_keys: np.ndarray, seed: int) -> "Cold":
+        """It takes a fifth of the items that have events."""
+        return Cold(seed, _limit(draw(seed, "cold items", item_keys[np.unique(sample.events.items)]), HIDDEN_SHARE))
+
+    def hides(self, people: People, item_keys: np.ndarray) -> np.ndarray:
+        return (draw(self.seed, "cold items", item_keys) <= self.limit)[people.events.items]
 
 
-def half_of_each_class(data: Dataset, seed: int) -> np.ndarray:
-    """Half of each user's zeros and half of their ones, rounded down."""
-    strata = 2 * data.ratings.owners.astype(np.int64) + (data.ratings.values > 0)
-    return _places(strata, _entry_draws(data, seed)) < (np.bincount(strata) // 2)[strata]
+@dataclass(frozen=True)
+class LastBasket(Split):
+    """Each user's last basket, unless it is their only one. This is for positions, which no cut-off can compare."""
+
+    def hides(self, people: People, item_keys: np.ndarray) -> np.ndarray:
+        events = people.events
+        last = events.baskets[events.starts[1:][events.owners] - 1]
+        return (events.baskets == last) & (last > 0)
 
 
-def most_active(data: Dataset, count: int) -> np.ndarray:
-    """A mask of the users with the most ratings."""
-    chosen = np.zeros(len(data.ratings), bool)
-    chosen[np.lexsort((data.user_keys, -data.ratings.lengths))[:count]] = True
-    return chosen
+@dataclass(frozen=True)
+class Cut(Split):
+    """Everything after the cut-off. Events up to `end` are tested, and later ones are not used."""
+
+    cutoff: float
+    end: float | None = None
+
+    def divide(self, log: Log, keys: KeyRange) -> tuple[Users, Events]:
+        # Each side is read as the log stood at its end, so that a later return cancels no earlier purchase.
+        everyone, earlier = log.users(keys, until=self.end), self.shown(log, keys)
+        events, rows = everyone.people.events, find_sorted(earlier.people.keys, everyone.people.keys)
+        shown = Events.stack([earlier.people.events, Events.empty(1, events.width)])
+        shown = shown.take(np.where(rows < 0, len(earlier.ids), rows))
+        return _with_events(everyone, shown), events.keep(events.times > self.cutoff)
+
+    def shown(self, log: Log, keys: KeyRange) -> Users:
+        return log.users(keys, until=self.cutoff)
 
 
-def warm_sets(data: Dataset, targets: np.ndarray, seed: int) -> np.ndarray:
-    """About a fifth of the rows of each set in the mask `targets`."""
-    owners, lengths = data.ratings.owners, data.ratings.lengths
-    kept = lengths - _fifth(lengths, data.user_keys, seed)
-    return (_rows_before_group(data, seed) >= kept[owners]) & targets[owners]
+@dataclass(frozen=True)
+class PaperExperiment(Split):
+    """These users' best ratings as 1 and their worst as 0, with half of each class hidden. Nothing else is kept."""
+
+    seed: int
+    user_keys: tuple[int, ...]
+
+    def divide(self, log: Log, keys: KeyRange) -> tuple[Users, Events]:
+        users, item_keys = log.users(keys), log.catalogue.keys
+        users = users.take(np.flatnonzero(np.isin(users.people.keys, np.array(self.user_keys, np.uint64))))
+        classes = cut_extremes(users.people.histories, users.people.keys, item_keys, PAPER_EXTREMES, self.seed)
+        strata = 2 * classes.owners.astype(np.int64) + (classes.values > 0)
+        draws = draw(self.seed, "evaluation", users.people.keys[classes.owners], item_keys[classes.columns])
+        hidden = places(strata, draws) < (np.bincount(strata) // 2)[strata]
+        return _with_events(users, Events.from_rows(classes.keep(~hidden))), Events.from_rows(classes.keep(hidden))
 
 
-def few_sets(data: Dataset, targets: np.ndarray, seed: int) -> list[np.ndarray]:
-    """Up to four splits. In each, some of the target sets keep about twenty rows, and all other sets keep theirs."""
-    owners = data.ratings.owners
-    spare = (_rows_before_group(data, seed) >= FEW_ROWS) & targets[owners]
-    tested = np.unique(owners[spare])
-    tested = tested[np.argsort(draw(seed, "few sets", data.user_keys[tested]), kind="stable")]
-    return [spare & np.isin(owners, tested[turn::FEW_TURNS]) for turn in range(min(FEW_TURNS, len(tested)))]
+def newest_fifth(times: np.ndarray) -> float | None:
+    """The cut-off that hides about a fifth of these times, or None if they are all the same."""
+    times = times[~np.isnan(times)]
+    earlier = times[times < times.max(initial=-np.inf)]
+    return float(min(np.quantile(times, 1 - HIDDEN_SHARE, method="lower"), earlier.max())) if len(earlier) else None
 
 
-def with_whole_groups(data: Dataset, hidden: np.ndarray) -> np.ndarray:
-    """A patient who is tested at one site must not be learned from at another."""
-    groups = _groups(data)
-    return np.isin(groups, groups[hidden])
-
-
-def _entry_draws(data: Dataset, seed: int) -> np.ndarray:
-    return draw(seed, "evaluation", data.user_keys[data.ratings.owners], data.item_keys[data.ratings.columns])
-
-
-def _places(owners: np.ndarray, draws: np.ndarray) -> np.ndarray:
+def places(owners: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """For each entry, how many of its owner's entries have a lower draw."""
     sizes = np.bincount(owners)
-    places = np.empty(len(owners), np.int64)
-    places[np.argsort(owners + draws / 2, kind="stable")] = np.arange(len(owners))
-    return places - (np.cumsum(sizes) - sizes)[owners]
+    found = np.empty(len(owners), np.int64)
+    found[np.argsort(owners + draws / 2, kind="stable")] = np.arange(len(owners))
+    return found - (np.cumsum(sizes) - sizes)[owners]
 
 
-def _fifth(lengths: np.ndarray, keys: np.ndarray, seed: int) -> np.ndarray:
-    """Rounded at random, so that users with under five ratings are tested too."""
+def fifth(lengths: np.ndarray, keys: np.ndarray, seed: int) -> np.ndarray:
+    """Rounded at random, so that users with under five items are tested too."""
     return np.minimum(np.floor(HIDDEN_SHARE * lengths + draw(seed, "rounding", keys)), lengths - 1)
 
 
-def _lowest(draws: np.ndarray, eligible: np.ndarray, share: float) -> np.ndarray:
-    """A mask of that share of the eligible, rounded up."""
-    candidates = np.flatnonzero(eligible)
-    chosen = np.zeros(len(draws), bool)
-    chosen[candidates[np.argsort(draws[candidates], kind="stable")[: int(np.ceil(share * len(candidates)))]]] = True
-    return chosen
+def item_counts(people: People) -> np.ndarray:
+    """(people,) how many different items each has an event for."""
+    return _pairs(people.events).lengths
 
 
-def _groups(data: Dataset) -> np.ndarray:
-    """The key of each entry's group. Without groups, each row is its own."""
-    return (data.item_keys if data.groups is None else data.groups)[data.ratings.columns]
+def _pairs(events: Events) -> Rows:
+    return events.totals(np.ones(len(events.items)))
 
 
-def _rows_before_group(data: Dataset, seed: int) -> np.ndarray:
-    """Shuffle the groups; for each entry, count its set's rows in the groups that come before its own."""
-    owners, groups = data.ratings.owners, _groups(data)
-    numbers = np.unique(groups, return_inverse=True)[1]
-    cells = np.unique(owners * np.int64(len(owners)) + numbers, return_inverse=True)[1]
-    before = np.full(cells.max() + 1, len(owners))
-    np.minimum.at(before, cells, _places(owners, draw(seed, "evaluation", groups)))
-    return before[cells]
+def _shuffled_items(people: People, item_keys: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each event, its item's place in a random order of its user's items; and each user's number of items."""
+    events = people.events
+    pairs, pair_of = np.unique(events.owners * np.int64(events.width) + events.items, return_inverse=True)
+    owners, items = np.divmod(pairs, events.width)
+    order = places(owners, draw(seed, "evaluation", people.keys[owners], item_keys[items]))
+    return order[pair_of], np.bincount(owners, minlength=len(people))
+
+
+def _limit(draws: np.ndarray, share: float) -> float:
+    """The highest of the lowest share of the draws, rounded up."""
+    return float(np.sort(draws)[: int(np.ceil(share * len(draws)))].max(initial=-1))
+
+
+def _with_events(users: Users, events: Events) -> Users:
+    return Users(users.ids, replace(users.people, events=events))
