@@ -1,4 +1,7 @@
-"""Made-up ratings whose structure is known: taste groups, some of them opposed, over items with real content."""
+"""Made-up ratings whose structure is known: taste groups, some of them opposed, over items with real content.
+
+Times hold sequences and trends: a rating is part of a binge on one genre, or comes soon after its item's peak.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,11 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from dwpz.data.synth.planted_items import GENRES, Catalogue, plant_items
+from dwpz.data.synth.activity import long_tailed, user_blocks
+from dwpz.data.synth.planted_items import GENRES, Films, plant_items
 from dwpz.errors import InputError
 
-_BLOCK_RATINGS = 1_000_000
 _FIRST_SECOND, _SECONDS = 1_577_836_800, 4 * 365 * 86_400  # 2020 to 2023
+_BINGE_SHARE, _BINGE_SECONDS = 0.6, 14 * 86_400
+_FADING_SECONDS = 45 * 86_400  # the mean delay after an item's peak
 _DRAWS = 40  # most rounds of drawing with replacement, before the users still short are ranked over every item
 
 
@@ -23,11 +28,11 @@ class Planted:
 
 def planted(users: int, items: int, ratings: int, seed: int = 0, groups: int = 4, noise: float = 0.6) -> Planted:
     """Exactly this many users, items and ratings. Groups 0 and 1 are opposed, as are 4 and 5, 8 and 9, and so on."""
-    world = World(users, items, ratings, seed, groups, noise)
+    world = Viewers(users, items, ratings, seed, groups, noise)
     return Planted(pl.concat(world.rating_blocks()), world.catalogue.table, world.group_table())
 
 
-class World:
+class Viewers:
     def __init__(self, users: int, items: int, ratings: int, seed: int, groups: int = 4, noise: float = 0.6) -> None:
         if min(users, items, groups) < 1 or seed < 0 or not users <= ratings <= users * items:
             raise InputError(
@@ -36,9 +41,14 @@ class World:
             )
         random = np.random.default_rng(seed)
         self._random, self._noise, self._group_count = random, noise, groups
-        self.catalogue: Catalogue = plant_items(items, random)
+        self.catalogue: Films = plant_items(items, random)
         self._group = random.permutation(users) % groups
-        self._activity = _long_tailed(users, ratings, items, random)
+        # Where there is room, nobody has rated everything.
+        self._activity = long_tailed(
+            users, ratings, min(items, max(int(0.7 * items), 2 * -(-ratings // users))), random
+        )
+        self._clock = np.random.default_rng([seed, 1])
+        self._peak, self._place_in_binge = self._clock.random((2, items))
         traits = self.catalogue.traits.shape[1]
         self._tastes = random.normal(size=(groups, traits))
         self._tastes /= np.linalg.norm(self._tastes, axis=1, keepdims=True)
@@ -56,9 +66,7 @@ class World:
 
     def rating_blocks(self) -> Iterator[pl.DataFrame]:
         """About a million ratings at a time, so that any number fits in memory."""
-        blocks = np.cumsum(self._activity) // _BLOCK_RATINGS
-        for users in np.split(np.arange(len(blocks)), np.flatnonzero(np.diff(blocks)) + 1):
-            yield self._block(users)
+        return map(self._block, user_blocks(self._activity))
 
     def _block(self, users: np.ndarray) -> pl.DataFrame:
         random, catalogue = self._random, self.catalogue
@@ -66,14 +74,21 @@ class World:
         tastes = (self._tastes[self._group[users]] + 0.5 * quirks).astype(np.float32)
         # People seek out genres that suit them, and each has habits besides.
         leaning = np.exp(0.5 * tastes @ catalogue.genre_traits.T + random.normal(size=(len(users), len(GENRES))))
-        row, item = np.divmod(self._meetings(self._activity[users], leaning), len(catalogue.genre))
+        row, item = np.divmod(self._rated_pairs(self._activity[users], leaning), len(catalogue.genre))
         liking = np.einsum("ij,ij->i", tastes[row], catalogue.traits[item]) + catalogue.quality[item]
         level = random.normal(3.3, 0.3, len(users))[row]
         stars = np.rint(level + 0.9 * liking + self._noise * random.standard_normal(len(row))).clip(1, 5)
-        seconds = _FIRST_SECOND + random.integers(_SECONDS, size=len(row))
+        seconds = _FIRST_SECOND + self._seconds(row, item)
         return pl.DataFrame({"user": _ids(users[row]), "item": _ids(item), "rating": stars, "timestamp": seconds})
 
-    def _meetings(self, activity: np.ndarray, leaning: np.ndarray) -> np.ndarray:
+    def _seconds(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
+        """Everyone goes through a genre in the same order, each in a fortnight of their own."""
+        starts = self._clock.random((row[-1] + 1, len(GENRES))) * (_SECONDS - _BINGE_SECONDS)
+        binged = starts[row, self.catalogue.genre[item]] + _BINGE_SECONDS * self._place_in_binge[item]
+        trending = _SECONDS * self._peak[item] + self._clock.exponential(_FADING_SECONDS, len(row))
+        return np.where(self._clock.random(len(row)) < _BINGE_SHARE, binged, trending).astype(np.int64) % _SECONDS
+
+    def _rated_pairs(self, activity: np.ndarray, leaning: np.ndarray) -> np.ndarray:
         """Sorted `row * items + item`: for each user, distinct items drawn by popularity times leaning."""
         items, short, pairs = len(self.catalogue.genre), activity, np.zeros(0, np.int64)
         for _ in range(_DRAWS):
@@ -105,14 +120,3 @@ class World:
 
 def _ids(places: np.ndarray) -> pl.Series:
     return pl.Series(places + 1).cast(pl.String)
-
-
-def _long_tailed(users: int, ratings: int, items: int, random: np.random.Generator) -> np.ndarray:
-    """Log-normal counts that add up to `ratings`. Where there is room, nobody has rated everything."""
-    weights = random.lognormal(0, 1, users)
-    most = min(items, max(int(0.7 * items), 2 * -(-ratings // users)))
-    counts = np.full(users, max(1, ratings // users // 5))
-    while left := ratings - counts.sum():
-        open_weights = weights * (counts < most)
-        counts = np.minimum(counts + random.multinomial(left, open_weights / open_weights.sum()), most)
-    return counts

@@ -30,7 +30,7 @@ _TRAITS = 8  # the moods, year, length, and three that genres share
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class Films:
     table: pl.DataFrame
     genre: np.ndarray  # (items,) the main genre
     genre_traits: np.ndarray  # (genres, traits)
@@ -39,7 +39,7 @@ class Catalogue:
     popularity: np.ndarray  # (items,) the relative chance of being met
 
 
-def plant_items(items: int, random: np.random.Generator) -> Catalogue:
+def plant_items(items: int, random: np.random.Generator) -> Films:
     shares = 1 / np.arange(3, len(GENRES) + 3)
     genre, second = random.choice(len(GENRES), (2, items), p=shares / shares.sum())
     second = np.where(random.random(items) < 0.6, second, genre)
@@ -63,7 +63,7 @@ def plant_items(items: int, random: np.random.Generator) -> Catalogue:
             ),
         }
     )
-    return Catalogue(table, genre, genre_traits, traits.astype(np.float32), quality, np.exp(1.4 * fame))
+    return Films(table, genre, genre_traits, traits.astype(np.float32), quality, np.exp(1.4 * fame))
 
 
 def _word(choices: list[str], which: np.ndarray, random: np.random.Generator) -> pl.Series:
