@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from typing import Any
 
 from obstore.exceptions import BaseError
 
 from dwpz.errors import StoreError
-from dwpz.io.locations import object_store
+from dwpz.io.locations import object_store, reason_for, split_s3_url
 from dwpz.store.backends.files import Bytes
 from dwpz.store.backends.lease import Lease
 
@@ -17,8 +18,13 @@ _REQUESTS_AT_ONCE = 16
 
 class Bucket:
     def __init__(self, url: str) -> None:
-        self._objects = object_store(url)
+        split_s3_url(url)
         self.location = url.rstrip("/")
+
+    @cached_property
+    def _objects(self) -> Any:
+        """Made on first use, because a scheduler unpickles stores and has no credentials."""
+        return object_store(self.location)
 
     def get(self, paths: Sequence[str]) -> list[bytes | None]:
         with self._explaining("read"):
@@ -64,10 +70,8 @@ class Bucket:
         try:
             yield
         except (OSError, BaseError) as error:
-            # S3's reply to a bad signature quotes the key's id and the session token, so only its status is kept.
-            reason = str(error).partition("\n")[0].partition("<")[0].rstrip(": ")
             raise StoreError(
-                f"Cannot {action} {self.location}: {reason}. "
+                f"Cannot {action} {self.location}: {reason_for(error)}. "
                 "Check that the bucket exists, and the AWS_* variables for credentials, region and endpoint. "
                 "An http:// endpoint needs AWS_ALLOW_HTTP=true."
             ) from None

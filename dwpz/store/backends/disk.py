@@ -1,6 +1,5 @@
 """A store's files in a local or mounted folder."""
 
-import errno
 import fcntl
 import os
 import shutil
@@ -10,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dwpz.errors import StoreError
+from dwpz.io.locations import is_full, sync
 from dwpz.store.backends.files import LOCK, Bytes
 from dwpz.store.backends.holder import busy, this_process
 from dwpz.store.records.zarr_files import group
@@ -91,7 +91,7 @@ class Disk:
         try:
             yield
         except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            full = is_full(error)
             remedy = "Free some space (`dwpz gc` removes old runs)" if full else "Check the path and its permissions"
             raise StoreError(
                 f"Cannot {action} {self.location}: {error.strerror}. {remedy}, then run this again."
@@ -120,6 +120,6 @@ def _replace(path: Path, content: Bytes, durable: bool) -> None:
 def _sync(path: Path) -> None:
     handle = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(handle)
+        sync(handle)
     finally:
         os.close(handle)
