@@ -1,14 +1,14 @@
 """Evaluations kept for the report. They hold no ids, and lie outside every run."""
 
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
-from dwpz.evaluation.splits import Protocol
 from dwpz.store.snapshots import SNAPSHOTS
 from dwpz.store.store import EVALUATIONS, Store
 
 # One entry for each system, and then "about". See docs/evaluation.md.
 Evaluation = dict[str, dict[str, Any]]
+_NAMES = ("time", "time-repeats", "warm", "few", "cold", "paper")
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,11 @@ def save_evaluation(store: Store, evaluation: Evaluation) -> None:
     for snapshot in set(store.children(EVALUATIONS)) - set(store.children(SNAPSHOTS)):
         store.remove(f"{EVALUATIONS}/{snapshot}")
     about = evaluation["about"]
-    store.write(_path(about["snapshot"], about["model"], about["protocol"]), Saved(evaluation), durable=True)
+    name = f"{about['model']}-{about['protocol']}" + "-repeats" * bool(about.get("repeats"))
+    store.write(f"{EVALUATIONS}/{about['snapshot']}/{name}", Saved(evaluation), durable=True)
 
 
 def saved_evaluations(store: Store, snapshot: str, model: str) -> list[Evaluation]:
-    paths = [_path(snapshot, model, protocol) for protocol in get_args(Protocol)]
+    """Those by time come first, since they are the nearest to what a served run meets."""
+    paths = [f"{EVALUATIONS}/{snapshot}/{model}-{name}" for name in _NAMES]
     return [store.read(path, Saved).evaluation for path in paths if store.has(path)]
-
-
-def _path(snapshot: str, model: str, protocol: str) -> str:
-    return f"{EVALUATIONS}/{snapshot}/{model}-{protocol}"

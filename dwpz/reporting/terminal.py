@@ -10,30 +10,33 @@ _MARKS = {"ahead": "<", "behind": ">", "level": "="}
 
 
 def in_words(evaluation: Evaluation) -> str:
-    about, noun = evaluation["about"], words.nouns(evaluation["about"]["feedback"])
+    about = evaluation["about"]
+    if about["feedback"] == "classes":
+        from dwpz.reporting.sites import sites_tables
+
+        return sites_tables(evaluation)
     systems, metrics = systems_of(evaluation), words.metric_names(evaluation)
-    headline = words.headline_metric(evaluation)
-    header = [words.system_name(name, about["feedback"]) for name in systems]
+    headline, names = words.headline_metric(evaluation), [words.SYSTEMS[system][0] for system in systems]
     overall = [[name, *(_cell(figures, metric) for figures in systems.values())] for metric, name in metrics.items()]
     by_band = [
-        [f"{bands[0]['history']} ({bands[0]['users']:,})", *(_cell(band, headline) for band in bands)]
+        [f"{bands[0]['history']} ({words.band_size(bands[0], headline)})", *(_cell(band, headline) for band in bands)]
         for bands in zip(*(figures["by_history"] for figures in systems.values()), strict=True)
     ]
-    lines = _aligned([["", *header], *overall, *by_band])
-    tested = f"{about['hidden']:,} hidden {noun['ratings']} of {about['users']:,} {noun['users']}"
-    like = "" if about["like_at"] is None else f" A like is at least {about['like_at']:g}."
+    lines = _aligned([["", *names], *overall, *by_band])
     return "\n".join(
         [
             f"{words.protocol_title(about)}.",
-            f"Model {about['model']}; {tested}.{like}",
+            f"Model {about['model']}; {words.tested_users(about)}",
             "",
             *lines[: 1 + len(overall)],
             "",
-            f"{metrics[headline]} by training {noun['ratings']} (and {noun['users']} tested)",
+            f"{metrics[headline]} by the number of items in a user's history (and the users for whom it is defined)",
             *lines[1 + len(overall) :],
             "",
-            f"± is half of a 95% bootstrap interval over {noun['users']}. On the same {noun['users']}, a system is",
+            "± is half of a 95% bootstrap interval over users. On the same users, a system is",
             "worse than dwpz (<), better (>), or too close to call (=).",
+            "",
+            *_aligned([words.SYSTEMS[system] for system in list(systems)[1:]]),
         ]
     )
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from dwpz.evaluation.baselines import RECENT_DAYS
 from dwpz.reporting.saved import Evaluation
 
 
@@ -13,14 +14,20 @@ class Metric:
     higher_is_better: bool = True
 
 
+# Each system's name, and what it is.
 SYSTEMS = {
-    "learned": ("dwpz", "The model, as it is fitted and served."),
-    "prior": ("Not tuned per user", "The same model, with the settings learned across all users."),
-    "own": ("Own data only", "The same model, when no user learns from any other."),
-    "pooled": ("Everything pooled", "The same model, when every user's data counts equally."),
-    "item_average": ("Item average", "Each item's mean rating, the same for everyone."),
-    "popularity": ("Popularity", "How many users met each item, the same for everyone."),
-    "class_shares": ("Own class shares", "How common each class is in the set, whatever the row."),
+    "learned": ("dwpz", "The model as it is served: it learns how far each user can rely on the others."),
+    "prior": ("Not tuned per user", "The same model, with one set of settings for all users."),
+    "own": ("Own data only", "The same model when it may use nothing but a user's own history and the item table."),
+    "pooled": ("Everything pooled", "The same model when all other users count alike, whatever their taste."),
+    "item_average": ("Item average", "The items with the best average rating, the same for everyone."),
+    "popularity": ("Popularity", "The items that the most users have ever had, the same for everyone."),
+    "recent_best_sellers": (
+        "Recent best sellers",
+        f"The items that the most users had in the {RECENT_DAYS} days before the cut-off, the same for everyone.",
+    ),
+    "own_most_bought": ("Own most bought", "What the user has bought most often, filled up with recent best sellers."),
+    "lists": ("Your lists", "The lists that were given with --lists."),
 }
 
 METRICS = {
@@ -29,41 +36,48 @@ METRICS = {
     "soft_accuracy": Metric("Soft accuracy", "The mean probability given to the truth. It rewards overconfidence."),
     "accuracy": Metric("Accuracy", "How often the likeliest class is the true one."),
     "calibration_error": Metric("Calibration", "The mean gap between stated and true chances. Lower is better.", False),
-    "ndcg": Metric("NDCG", "How near the top of the list the hidden favourites come. Perfect is 1."),
-    "recall": Metric("Recall", "The share of a user's hidden favourites that their list holds."),
-    "precision": Metric("Precision", "The share of a list that is hidden favourites."),
+    "ndcg": Metric("NDCG", "How near the top of their list a user's hidden choices come. Perfect is 1."),
+    "recall": Metric("Recall", "The share of a user's hidden choices that their list holds."),
+    "precision": Metric("Precision", "The share of a list that the user did choose."),
     "coverage": Metric("Coverage", "The share of the catalogue that is in somebody's list."),
 }
 
 _PROTOCOLS = {
-    "warm": "A fifth of each user's {ratings} hidden",
-    "few": "Users with only ten {ratings}",
-    "cold": "New items, with no {ratings} yet",
-    "time": "The newest fifth of all {ratings} hidden",
+    "warm": "A fifth of each user's items hidden at random",
+    "few": "Users with only ten items",
+    "cold": "New items, with no {events} yet",
+    "time": "The latest {events} hidden",
     "paper": "The paper's experiment: half of the best and worst ratings hidden",
 }
-_GROUPED_PROTOCOLS = {"warm": "A fifth of each set's rows hidden", "few": "Sets with only about twenty rows"}
 
 
-def nouns(feedback: str) -> dict[str, str]:
-    if feedback == "classes":
-        return {"user": "set", "users": "sets", "ratings": "rows"}
-    return {"user": "user", "users": "users", "ratings": feedback}
+def events_noun(feedback: str) -> str:
+    return "ratings" if feedback == "ratings" else "events"
 
 
 def protocol_title(about: dict[str, Any]) -> str:
-    titles = _GROUPED_PROTOCOLS if about["feedback"] == "classes" else _PROTOCOLS
-    return titles[about["protocol"]].format_map(nouns(about["feedback"]))
+    if not about.get("cutoff"):
+        return _PROTOCOLS[about["protocol"]].format(events=events_noun(about["feedback"]))
+    days, counted = about["horizon"], "repeats included" if about["repeats"] else "counting only items new to the user"
+    span = "day" if round(days, 1) == 1 else f"{days:,.0f} days" if days >= 10 else f"{days:.2g} days"
+    return f"The {span} after {about['cutoff'][:16].replace('T', ' ').removesuffix(' 00:00')}, {counted}"
 
 
-def describe_system(system: str, feedback: str) -> tuple[str, str]:
-    """Its name, and what it is."""
-    name, meaning = (text.replace("user", nouns(feedback)["user"]) for text in SYSTEMS[system])
-    return name, meaning
+def tested_users(about: dict[str, Any]) -> str:
+    """Who was scored, and on what."""
+    hidden = "ratings" if about["feedback"] == "ratings" else "items"
+    text = f"{about['hidden']:,} hidden {hidden} of {about['users']:,} users"
+    if about.get("eligible_users", 0) > about["users"]:
+        text += f", drawn at random from {about['eligible_users']:,}"
+    if about.get("newcomers"):
+        text += f", of whom {about['newcomers']:,} had no history"
+    return text + ("." if about["like_at"] is None else f". A like is a rating of at least {about['like_at']:g}.")
 
 
-def system_name(system: str, feedback: str) -> str:
-    return describe_system(system, feedback)[0]
+def band_size(band: dict[str, Any], metric: str) -> str:
+    """How many of a band's users the metric is defined for."""
+    defined = band.get("defined_for", {}).get(metric, band["users"])
+    return f"{defined:,}" if defined == band["users"] else f"{defined:,} of {band['users']:,}"
 
 
 def metric_names(evaluation: Evaluation) -> dict[str, str]:

@@ -1,31 +1,31 @@
 """Measures how good the model is on the store's own data, beside baselines."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
-import numpy as np
-
-from dwpz.data.ids import positions
-from dwpz.data.snapshot import Snapshot
 from dwpz.errors import InputError
-from dwpz.evaluation.comparison import compare
-from dwpz.evaluation.metrics import Tally
-from dwpz.evaluation.splits import Protocol
+from dwpz.evaluation.splits import Cut, Protocol, Split
+from dwpz.io.formats.tables import Source
 from dwpz.models.inputs import ModelName, Settings, Sharing
-from dwpz.pipeline.cluster.connection import Tls, connect
-from dwpz.pipeline.evaluate.baselines import score_baselines
-from dwpz.pipeline.evaluate.folds import Trial, trials_of
-from dwpz.pipeline.evaluate.runs import refit_and_score
-from dwpz.pipeline.fit.api import latest_data
-from dwpz.pipeline.fit.planning import is_small
+from dwpz.models.registry import recommender_class
+from dwpz.pipeline.cluster.session import ClusterOptions, open_session
+from dwpz.pipeline.evaluate.given_lists import read_lists
+from dwpz.pipeline.evaluate.protocols import DAY, Moment, choose_split, has_dates, iso_time
+from dwpz.pipeline.evaluate.recommenders import score_split
+from dwpz.pipeline.evaluate.scratch import scratch_store
+from dwpz.pipeline.fit.memory import worker_bytes
+from dwpz.pipeline.fit.planning import job_size, make_plan
 from dwpz.pipeline.fit.settings import check_options, plain
+from dwpz.pipeline.forget import latest_data
+from dwpz.pipeline.migration.api import migrate_if_needed
 from dwpz.reporting.saved import Evaluation, save_evaluation
 from dwpz.reporting.words import protocol_title
 from dwpz.store.lock import writing
+from dwpz.store.log import EventLog
 from dwpz.store.pointer import read_pointer
 from dwpz.store.runs import Run
+from dwpz.store.snapshots import load_snapshot
 from dwpz.store.store import Location, Store
 
 logger = logging.getLogger(__name__)
@@ -33,73 +33,128 @@ logger = logging.getLogger(__name__)
 
 def evaluate(
     store: Location | Store,
-    protocol: Protocol = "warm",
+    protocol: Protocol | None = None,
     *,
+    cutoff: Moment | None = None,
+    horizon: float | None = None,
+    repeats: bool = False,
+    lists: Source | None = None,
     model: ModelName | None = None,
     like_at: float | None = None,
     top: int = 10,
     seed: int = 0,
     ablation: bool = False,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    cluster: Any = None,
-    tls: Tls | None = None,
+    **cluster_options: Unpack[ClusterOptions],
 ) -> Evaluation:
-    """Hide some of the latest data, refit on the rest, and score each system. No run is changed or published.
+    """Hide some of a store's latest data, refit on the rest, and score the model beside baselines.
 
-    Returns what `dwpz evaluate --json` prints, and saves it for the report.
-    `model` and `like_at` default to what the published run was given, if there is one.
+    No run is changed or published. The result is saved for `dwpz.report`.
+
+    Parameters
+    ----------
+    store : path or URL
+        A store that `dwpz.ingest` has written to.
+    protocol : "time", "warm", "few", "cold" or "paper", optional
+        What to hide. The default is "time" if the events have dates, and "warm" otherwise.
+    cutoff : date, datetime or ISO 8601 text, optional
+        The fit sees the events up to this moment. By default the newest fifth, or the last `horizon` days, is hidden.
+    horizon : float, optional
+        How many days after the cut-off count. By default all do.
+    repeats : bool
+        Whether lists may hold items that the user has had, and buying one again counts.
+    lists : path or data frame, optional
+        Another system's lists, to score on the same users: `user`, `item`, and `rank` or `score`.
+    model : "hybrid" or "paper", optional
+        By default, that of the served run.
+    like_at : float, optional
+        The lowest rating that counts as a like. By default it is what `fit` was given, or comes from the training data.
+    top : int
+        The length of the scored lists.
+    seed : int
+        Seeds the split, the fit and the intervals.
+    ablation : bool
+        Also score the model without its tuning for each user.
+    **cluster_options
+        `workers`, `scheduler`, `tls`, `cluster` and `memory` say where the job runs.
+
+    Returns
+    -------
+    dict
+        What `dwpz evaluate --json` prints: the figures of each system, and then "about".
+
+    Examples
+    --------
+    >>> result = dwpz.evaluate("store", horizon=28, repeats=True)
+    >>> result["learned"]["ndcg"] > result["recent_best_sellers"]["ndcg"]
+    True
     """
-    if protocol not in get_args(Protocol):
-        raise InputError(f"protocol must be one of {', '.join(get_args(Protocol))}, not {protocol!r}.")
-    asked = plain(Settings(model or Settings.model, like_at, top=top, seed=seed))
-    check_options(asked)
-    sharings: list[Sharing] = ["own", "pooled", "learned", "prior"] if ablation else ["own", "pooled", "learned"]
-    store = Store.open(store)
-    with writing(store):
-        snapshot_id, snapshot = latest_data(store)
-        served = Settings() if protocol == "paper" else _served_choices(store, snapshot)
-        model = model or ("paper" if protocol == "paper" else served.model)
-        like_at = served.like_at if like_at is None else asked.like_at
-        settings = replace(asked, model=model, like_at=like_at, extremes=served.extremes, targets=served.targets)
-        trials = trials_of(snapshot, protocol, settings)
-        about = {"protocol": protocol, "snapshot": snapshot_id} | _about(trials, protocol)
-        logger.info("%s.", protocol_title(about))
-        small = is_small(snapshot.data)
-        with connect(store, workers=workers, scheduler=scheduler, cluster=cluster, tls=tls, small=small) as client:
-            tallies = [refit_and_score(client, store, trial, sharings) | score_baselines(trial) for trial in trials]
-        evaluation = _compared(trials, tallies) | {"about": about}
-        save_evaluation(store, evaluation)
+    by_time = {"cutoff": cutoff, "horizon": horizon, "repeats": repeats or None, "lists": lists}
+    asked = plain(Settings(model or Settings.model, like_at, top=top, repeats=repeats, seed=seed))
+    protocol = check_protocol(protocol, asked, [name for name, value in by_time.items() if value is not None])
+    with open_session(**cluster_options) as session:
+        migrate_if_needed(store, cluster=session)
+        with writing(store := Store.open(store)):
+            snapshot_id = latest_data(store, session)
+            grouped = load_snapshot(store, snapshot_id).task == "classifier"
+            if like_at is not None and (grouped or EventLog(store, snapshot_id).summary.feedback != "ratings"):
+                raise InputError(f"--like-at {like_at:g} needs ratings, and this store has none. Leave it out.")
+            if grouped:
+                from dwpz.pipeline.sites.evaluate import evaluate_sites
+
+                evaluation = evaluate_sites(
+                    store, snapshot_id, protocol or "warm", model=model, seed=seed, ablation=ablation, session=session
+                )
+            else:
+                log = EventLog(store, snapshot_id)
+                protocol = protocol or ("time" if has_dates(log.summary) else "warm")
+                settings, config = _settings(store, log, protocol, asked, model)
+                given = None if lists is None else read_lists(lists, log.catalogue, log.schema.user_spelling)
+                needed = worker_bytes(log.summary, make_plan(log, settings, config))
+                tasks = session.tasks(store, job_size(log.summary, settings.model), needed)
+                split = choose_split(tasks, log, protocol, settings.seed, cutoff, horizon)
+                about = _about(log, protocol, settings, split)
+                logger.info("%s.", protocol_title(about))
+                sharings: list[Sharing] = ["own", "pooled", "learned", "prior"]
+                with scratch_store(store) as scratch:
+                    tested = sharings if ablation else sharings[:3]
+                    evaluation = score_split(tasks, scratch, log, split, protocol, settings, config, tested, given)
+                evaluation["about"] = about | evaluation["about"]
+            save_evaluation(store, evaluation)
     return evaluation
 
 
-def _served_choices(store: Store, snapshot: Snapshot) -> Settings:
-    """What the user chose for the published run. A threshold that the data chose has seen the hidden ratings."""
-    run = None if read_pointer(store).run is None else Run.published(store)
-    if run is None or run.plan.feedback != snapshot.data.feedback:
-        return Settings()
-    served = run.plan.settings
-    targets = positions(snapshot.ids.users, run.ids.users[list(served.targets)])
-    like_at = served.like_at if run.plan.like_at_given else None
-    return Settings(served.model, like_at, served.extremes, targets=tuple(targets[targets >= 0].tolist()))
+def check_protocol(protocol: Protocol | None, asked: Settings, by_time: list[str]) -> Protocol | None:
+    """What can be checked without the data. `by_time` names the options given that imply the time protocol."""
+    check_options(asked)
+    if protocol not in (None, *get_args(Protocol)):
+        raise InputError(f"protocol must be one of {', '.join(get_args(Protocol))}, not {protocol!r}.")
+    if by_time and protocol not in (None, "time"):
+        raise InputError(f"--{by_time[0]} belongs to the time protocol, not to {protocol}. Leave out one of them.")
+    if protocol == "paper" and asked.like_at is not None:
+        raise InputError("The paper protocol sets each user's best tenth against their worst. Leave out --like-at.")
+    return "time" if by_time else protocol
 
 
-def _about(trials: Sequence[Trial], protocol: Protocol) -> dict[str, Any]:
-    first = trials[0]
-    return {
-        "model": first.settings.model,
-        "feedback": first.training.data.feedback,
-        "like_at": None if protocol == "paper" else first.settings.like_at,
-        "top": first.exam.top,
-        "seed": first.settings.seed,
-        "users": sum(len(trial.exam.users) for trial in trials),
-        "hidden": sum(len(trial.exam.answers.values) for trial in trials),
-    }
+def _settings(
+    store: Store, log: EventLog, protocol: Protocol, asked: Settings, model: ModelName | None
+) -> tuple[Settings, dict[str, Any] | None]:
+    """With what the user chose for the served run. A threshold that the data chose has seen the hidden ratings."""
+    if protocol == "paper":
+        return replace(asked, model=model or "paper", extremes=0.5), None
+    plan = None if read_pointer(store).run is None else Run.published(store).plan
+    rated = log.summary.feedback == "ratings"
+    if plan is None or plan.task != "recommender" or rated != (plan.settings.like_at is not None):
+        return asked, None
+    served, model = plan.settings, model or plan.settings.model
+    like_at = served.like_at if asked.like_at is None and plan.like_at_given else asked.like_at
+    same = model == served.model and plan.version == recommender_class(model).version
+    return replace(asked, model=model, like_at=like_at, extremes=served.extremes), plan.config if same else None
 
 
-def _compared(trials: Sequence[Trial], tallies: Sequence[dict[str, Tally]]) -> Evaluation:
-    stacked = {system: Tally.stack([each[system] for each in tallies]) for system in tallies[0]}
-    histories = np.concatenate([trial.exam.histories(trial.training.data) for trial in trials])
-    exam = trials[0].exam
-    items = exam.answers.width if exam.allowed is None else int(exam.allowed.sum())
-    return compare(stacked, histories, items, trials[0].settings.seed)
+def _about(log: EventLog, protocol: Protocol, settings: Settings, split: Split) -> dict[str, Any]:
+    about = {"protocol": protocol, "snapshot": log.id, "model": settings.model, "feedback": log.summary.feedback}
+    cutoff, horizon = None, None
+    if isinstance(split, Cut) and log.summary.times is not None:
+        end = min(split.end or log.summary.times[1], log.summary.times[1])
+        cutoff, horizon = iso_time(split.cutoff), round((end - split.cutoff) / DAY, 3)
+    return about | {"seed": settings.seed, "cutoff": cutoff, "horizon": horizon, "repeats": settings.repeats}
