@@ -14,6 +14,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _IMPORTED = re.compile(r"^from ([\w.]+) import", re.MULTILINE)
@@ -91,6 +92,11 @@ class _Cache(FunctionCache):
         super().__init__(function)
         stem = Path(self.cache_path, self._impl.filename_base)
         self._cache_file: Any = _Files(stem, _fingerprint(function.__module__))
+
+    def load_overload(self, sig: object, target_context: Any) -> Any:
+        """Numba would first load its whole compiler, for nearly half a second. Cached code needs only its runtime."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: object, data: object) -> None:
         with suppress(OSError):

@@ -11,18 +11,18 @@ _MOST_KNOTS = 256
 
 
 @dataclass(frozen=True)
-class Scale:
+class QuantileScale:
     knots: Annotated[np.ndarray, Array("knots", "float64", "Values, ascending.")]
     shares: Annotated[np.ndarray, Array("knots", "float64", "The share of values below each, counting ties as half.")]
 
     @staticmethod
-    def of(values: np.ndarray) -> "Scale":
+    def of(values: np.ndarray) -> "QuantileScale":
         ordered = np.sort(values[~np.isnan(values)]).astype(np.float64)
         if not len(ordered):
-            return Scale(np.zeros(1), np.full(1, 0.5))
+            return QuantileScale(np.zeros(1), np.full(1, 0.5))
         knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, _MOST_KNOTS).astype(int)])
         below = np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")
-        return Scale(knots, below / (2 * len(ordered)))
+        return QuantileScale(knots, below / (2 * len(ordered)))
 
     def quantiles(self, values: np.ndarray) -> np.ndarray:
         """From 0 to 1; a gap is the median."""

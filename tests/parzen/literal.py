@@ -10,14 +10,14 @@ from dwpz.models.parzen.engine import Parzen, Target
 from dwpz.numerics.rows import Rows
 
 
-def probabilities(query, points, labels, weights, bandwidths, prior_mass=0.0):
+def probabilities(query, points, labels, weights, bandwidths):
     """p(c | query), from labelled points that each have a weight."""
     exponents = -0.5 * (((points.astype(float) - query.astype(float)) / bandwidths) ** 2).sum(axis=1)
     # The nearest point's exponent cancels. It is taken out first, or even float64 loses the weights beside it.
-    nearest = 0.0 if np.any(prior_mass) else exponents[weights > 0].max()
+    nearest = exponents[weights > 0].max()
     with np.errstate(divide="ignore"):
         terms = (exponents - nearest)[:, None] + np.log(weights[:, None] * labels.astype(float))
-        masses = np.logaddexp(logsumexp(terms, axis=0), np.log(prior_mass))
+        masses = logsumexp(terms, axis=0)
     return softmax(masses)
 
 
@@ -40,22 +40,21 @@ class Problem:
         sets = Rows.from_entries(self.sets[observation], columns, self.labels[observation, label], shape)
         return Parzen(Background.of(self.points, sets, classes), self.target)
 
-    def literal(self, parameters, query, prior_mass=0.0, present=None):
+    def literal(self, parameters, query, present=None):
         target, features = self.target, self.points.shape[1]
         by_set = np.full(self.sets.max() + 1, np.exp(parameters[-1]))
         by_set[target.listed] = np.exp(parameters[features:-1])
         theirs = np.where(self.sets == target.itself, 0.0, by_set[self.sets])
         weights = np.concatenate([np.ones(len(target.points)) if present is None else present, theirs])
         points, labels = np.vstack([target.points, self.points[self.at]]), np.vstack([target.labels, self.labels])
-        return probabilities(query, points, labels, weights, np.exp(parameters[:features]), prior_mass)
+        return probabilities(query, points, labels, weights, np.exp(parameters[:features]))
 
     def left_out(self, parameters):
         target = self.target
         everyone = np.arange(len(target.points))
         groups = everyone if target.groups is None else target.groups
-        prior = np.zeros(len(everyone)) if target.prior_mass is None else target.prior_mass
         scored = everyone if target.scored is None else target.scored
-        return np.array([self.literal(parameters, target.points[i], prior[i], groups != groups[i]) for i in scored])
+        return np.array([self.literal(parameters, target.points[i], groups != groups[i]) for i in scored])
 
 
 def random_problem(seed, classes=2, features=4, own=37, soft=False, extras=False):
@@ -70,7 +69,6 @@ def random_problem(seed, classes=2, features=4, own=37, soft=False, extras=False
     options = {
         "groups": random.integers(9, size=own),
         "scored": random.permutation(own)[: own // 2],
-        "prior_mass": random.uniform(0, 0.3, (own, classes)).astype(np.float32),
     }
     listed = np.array([7, 0, 11, 4, 5])
     target = Target(points[random.permutation(90)[:own]], labels(own), listed, 3, **(options if extras else {}))

@@ -10,7 +10,7 @@ from dwpz.numerics.algebra import as_rows, side_by_side, unit
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.lanes import LANES
 from dwpz.numerics.products import strongest
-from dwpz.numerics.quantiles import Scale
+from dwpz.numerics.quantiles import QuantileScale
 from dwpz.numerics.rows import Rows
 
 _KNOTS = 6
@@ -23,7 +23,7 @@ _RARE = 64  # a term in more items than this says little about kinship, and woul
 class Basis:
     """Kept by an incremental fit."""
 
-    scales: tuple[Scale, ...]  # one for each number
+    scales: tuple[QuantileScale, ...]  # one for each number
     axes: tuple[Annotated[np.ndarray, Array("dimensions, axes", "float32", "Principal axes.")], ...]
 
 
@@ -41,7 +41,7 @@ def _principal_axes(vectors: np.ndarray) -> np.ndarray:
 
 def learn_basis(content: Content) -> Basis:
     return Basis(
-        tuple(Scale.of(column) for column in content.numbers.T),
+        tuple(QuantileScale.of(column) for column in content.numbers.T),
         tuple(_principal_axes(embedding.vectors) for embedding in content.embeddings),
     )
 

@@ -11,7 +11,7 @@ from dwpz.numerics.algebra import Matrix, column_counts, leading_directions, sid
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.draws import draw
 from dwpz.numerics.lanes import LANES
-from dwpz.numerics.quantiles import Scale
+from dwpz.numerics.quantiles import QuantileScale
 from dwpz.numerics.ridge import Regression, Ridge
 from dwpz.numerics.rows import Rows
 
@@ -21,7 +21,7 @@ _REFRESHING_SWEEPS = 3
 
 @dataclass(frozen=True)
 class Start:
-    scale: Scale  # turns ratings into labels
+    scale: QuantileScale  # turns ratings into labels
     users: int
     counts: Annotated[np.ndarray, Array("items", "int32", "Ratings.")]
     factors: Factors
@@ -62,7 +62,7 @@ def _random_directions(item_keys: np.ndarray, seed: int) -> np.ndarray:
 
 def build_start(ratings: Rows, content: list[Rows], item_keys: np.ndarray, seed: int, known: Start | None) -> Start:
     """From scratch, or by refreshing a known start, whose scales and variances are kept."""
-    scale = known.scale if known else Scale.of(ratings.values)
+    scale = known.scale if known else QuantileScale.of(ratings.values)
     labels, counts = Matrix(ratings.with_values(scale.standard(ratings.values))), column_counts(ratings)
     popularity = np.log1p(counts).astype(np.float32)
 

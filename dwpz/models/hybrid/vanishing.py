@@ -10,7 +10,7 @@ from dwpz.models.inputs import People
 from dwpz.numerics.algebra import column_counts, row_sums
 from dwpz.numerics.draws import draw
 from dwpz.numerics.lanes import LANES
-from dwpz.numerics.quantiles import Scale
+from dwpz.numerics.quantiles import QuantileScale
 from dwpz.numerics.ridge import Ridge
 from dwpz.numerics.rows import Rows
 
@@ -32,7 +32,7 @@ def _foretold_unseen(merit: np.ndarray, counts: np.ndarray, content: list[Rows],
 def vanishing_items(data: People, item_keys: np.ndarray, content: list[Rows], seed: int) -> np.ndarray:
     """(items,) bool"""
     ratings, counts, lengths = data.histories, column_counts(data.histories), data.histories.lengths
-    labels = Scale.of(ratings.values).standard(ratings.values)
+    labels = QuantileScale.of(ratings.values).standard(ratings.values)
     labels -= np.repeat(row_sums(ratings, labels) / (lengths + 3), lengths)
     merit = (np.bincount(ratings.columns, labels, ratings.width) / (counts + 3)).astype(np.float32)
     presence = np.bincount(ratings.columns, np.repeat(np.maximum(lengths, 1) ** -0.7, lengths), ratings.width)

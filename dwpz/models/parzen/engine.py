@@ -1,6 +1,6 @@
 """The paper's classifier for one target. Its kernel is 1 at its peak, so all masses are in points' worth.
 
-    p(c | x)  ~  prior mass(x, c)  +  sum of kernels over own points of class c
+    p(c | x)  ~  sum of kernels over own points of class c
                  +  sum over sets z of w_z * sum of kernels over z's points of class c
 
 Parameters are one float64 vector: log bandwidths, the log weight of each listed set, then that of all the rest.
@@ -13,23 +13,22 @@ import numpy as np
 
 from dwpz.models.parzen.background import Background
 from dwpz.models.parzen.density import Field, classify_all
-from dwpz.models.parzen.losses import Loss
-from dwpz.models.parzen.objective import Search, Trial, evaluate, leave_out, minimise, pool
+from dwpz.models.parzen.objective import LeftOut, evaluate, find_mode, leave_out, pool
+from dwpz.models.parzen.search import mode_search
 from dwpz.models.parzen.sources import sources_of
 from dwpz.numerics.jit import exactly
-from dwpz.numerics.lbfgs import steps_taken, workspace
+from dwpz.numerics.lbfgs import steps_taken
 from dwpz.numerics.tiles import blank, fill, point_and_row, tile_count
 
 
 @dataclass(frozen=True)
 class Target:
     points: np.ndarray  # (own, features); there may be none
-    labels: np.ndarray  # (own, classes): each row sums to 1
+    labels: np.ndarray  # (own, classes): each row sums to its point's weight, usually 1
     listed: np.ndarray  # (listed,) distinct sets of the background, other than `itself`, that get their own weight
     itself: int = -1  # the target's own set, if the background holds it: it takes no part
     groups: np.ndarray | None = None  # (own,) integers: points that are left out together; by default each alone
     scored: np.ndarray | None = None  # the own points whose loss counts; by default all
-    prior_mass: np.ndarray | None = None  # (own, classes): added to the class masses when a point is left out
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Prior:
 class Shares:
     """The probability of each class at one query, by where it came from."""
 
-    prior: np.ndarray  # (classes,)
+    prior: np.ndarray  # (classes,) equal chances where there is no mass at all, or else zeros
     own: np.ndarray  # (own, classes)
     listed: np.ndarray  # (listed, classes)
     rest: np.ndarray  # (classes,)
@@ -67,17 +66,16 @@ class Parzen:
         self._sources = sources_of(background, self._listed, target.itself)
 
     @cached_property
-    def _trial(self) -> Trial:
+    def _scored(self) -> LeftOut:
         target, everyone = self._target, np.arange(len(self._target.points))
         scored = everyone if target.scored is None else exactly(target.scored, np.int64)
-        shape = (len(scored), self._classes)
-        return Trial(
+        return LeftOut(
             everyone if target.groups is None else exactly(target.groups, np.int64),
             scored,
             exactly(target.points[scored], np.float32),
             exactly(target.labels[scored], np.float32),
-            exactly(np.zeros(shape) if target.prior_mass is None else target.prior_mass[scored], np.float32),
-            np.empty(shape),
+            np.zeros(self._classes, np.float32),
+            np.empty((len(scored), self._classes)),
             np.empty(self._classes),
             blank(len(self._field.mass), self._classes),
             blank(1, self._features),
@@ -89,54 +87,47 @@ class Parzen:
             raise ValueError(f"expected {expected} parameters, got an array of shape {vector.shape}")
         return exactly(vector, np.float64)
 
-    def objective(self, parameters: np.ndarray, loss: Loss) -> tuple[float, np.ndarray]:
-        """The leave-one-out loss, summed over the scored points, and its gradient."""
+    def objective(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minus the leave-one-out soft accuracy, summed over the scored points, and its gradient."""
         gradient = np.empty(len(parameters))
-        value = evaluate(self._field, self._sources, self._trial, int(loss), self._checked(parameters), gradient)
+        value = evaluate(self._field, self._sources, self._scored, self._checked(parameters), gradient)
         return value, gradient
 
-    def fit(self, prior: Prior, loss: Loss, max_steps: int, tolerance: float = 1e-4) -> tuple[np.ndarray, int]:
+    def fit(self, prior: Prior, max_steps: int, tolerance: float = 1e-4) -> tuple[np.ndarray, int]:
         """The parameters that minimise the objective plus the prior, and the number of steps taken."""
-        mean, strength = self._checked(prior.mean), self._checked(prior.strength)
-        held = strength > 0
-        scale = np.where(held, strength, 1.0) ** -0.5
-        search = Search(mean, scale, held.astype(np.float64), *np.zeros((3, len(mean))))
-        work = workspace(len(mean))
-        minimise(self._field, self._sources, self._trial, int(loss), search, work, int(max_steps), float(tolerance))
-        return search.parameters, steps_taken(work)
+        with np.errstate(divide="ignore"):
+            search = mode_search(self._checked(prior.mean), self._checked(prior.strength) ** -0.5)
+        find_mode(self._field, self._sources, self._scored, search, int(max_steps), float(tolerance))
+        return search.parameters, steps_taken(search.work)
 
     def left_out(self, parameters: np.ndarray, alone: bool = False) -> np.ndarray:
         """(scored, classes) each scored point's probabilities without its group; if `alone`, with w = 0."""
         pool(self._field, self._sources, self._checked(parameters))
-        leave_out(self._field, self._trial, self._first_own if alone else 0, int(Loss.SOFT_ACCURACY), False)
-        return self._trial.probabilities.copy()
+        leave_out(self._field, self._scored, self._first_own if alone else 0, False)
+        return self._scored.probabilities.copy()
 
-    def predict(self, parameters: np.ndarray, queries: np.ndarray, prior_mass: np.ndarray | None = None) -> np.ndarray:
+    def predict(self, parameters: np.ndarray, queries: np.ndarray) -> np.ndarray:
         """(queries, classes) float64 probabilities. Where there is no mass at all, the classes are equally likely."""
-        return self._classified(parameters, queries, prior_mass)[:, :-1]
+        return self._classified(parameters, queries)[:, :-1]
 
-    def _classified(self, parameters: np.ndarray, queries: np.ndarray, prior_mass: np.ndarray | None) -> np.ndarray:
+    def _classified(self, parameters: np.ndarray, queries: np.ndarray) -> np.ndarray:
         if queries.shape[1] != self._features:
             raise ValueError(f"queries have {queries.shape[1]} features, but the background has {self._features}")
         priors = np.zeros((len(queries), self._classes), np.float32)
-        if prior_mass is not None:
-            priors[:] = prior_mass
         out = np.empty((len(queries), self._classes + 1))
         pool(self._field, self._sources, self._checked(parameters))
         classify_all(self._field, 0, exactly(queries, np.float32), priors, out)
         return out
 
-    def shares(self, parameters: np.ndarray, query: np.ndarray, prior_mass: np.ndarray | None = None) -> Shares:
+    def shares(self, parameters: np.ndarray, query: np.ndarray) -> Shares:
         """Parts that sum to what `predict` gives for this (features,) query."""
         classes, listed = self._classes, self._sets.take(self._listed)
-        log_mass = self._classified(parameters, query[None], prior_mass)[0, -1]
+        log_mass = self._classified(parameters, query[None])[0, -1]
         if log_mass == -np.inf:
             nothing = np.zeros((len(self._target.points), classes)), np.zeros((len(listed), classes))
             return Shares(np.full(classes, 1 / classes), *nothing, np.zeros(classes), 0.0)
-        with np.errstate(divide="ignore"):
-            prior = np.zeros(classes) if prior_mass is None else np.exp(np.log(prior_mass, dtype=float) - log_mass)
         kernels = self._field.kernels.astype(np.float64)
-        kernels *= max(1 - prior.sum(), 0.0) / ((kernels * self._field.mass).sum() or 1.0)
+        kernels /= (kernels * self._field.mass).sum() or 1.0
         weights = np.exp(parameters[self._features :])
 
         points, rows = point_and_row(listed.columns, classes)
@@ -145,4 +136,6 @@ class Parzen:
         background, own = kernels[: self._first_own], kernels[self._first_own :].reshape(-1, 1)
         rest = (background * self._sources.rest.reshape(self._field.mass[: self._first_own].shape)).sum(axis=(0, 2))
         labels = self._target.labels
-        return Shares(prior, own[: len(labels)] * labels, by_set, weights[-1] * rest, float(np.exp(log_mass)))
+        return Shares(
+            np.zeros(classes), own[: len(labels)] * labels, by_set, weights[-1] * rest, float(np.exp(log_mass))
+        )

@@ -4,7 +4,6 @@ import numpy as np
 
 from dwpz.models.inputs import People, Sharing
 from dwpz.models.parzen.engine import Prior
-from dwpz.models.parzen.losses import Loss
 from dwpz.models.parzen.recommender.classes import LIKE
 from dwpz.models.parzen.recommender.crowd import Classifiers
 from dwpz.models.parzen.recommender.start import NOBODY, Start
@@ -60,7 +59,7 @@ def optimise(classifiers: Classifiers, classified: People, fits: Fits, start: St
     for person, listed in zip(able.tolist(), lists, strict=True):
         target = classifiers.target(classified, person, listed)
         engine, prior = classifiers.parzen(target), prior_for(start, len(listed), classifiers.listed_share, sharing)
-        parameters, fits.steps[person] = engine.fit(prior, Loss.SOFT_ACCURACY, max_steps, TOLERANCE)
+        parameters, fits.steps[person] = engine.fit(prior, max_steps, TOLERANCE)
         values, labels = np.exp(parameters), target.labels[target.scored]
         fits.bandwidths[person], fits.rest_weight[person] = values[:features], values[-1]
         lengths[person] = len(listed)

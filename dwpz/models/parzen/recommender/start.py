@@ -6,7 +6,6 @@ from typing import Annotated
 import numpy as np
 
 from dwpz.models.base import Context
-from dwpz.models.parzen.losses import Loss
 from dwpz.models.parzen.recommender.crowd import MOST_SCORED, Classifiers
 from dwpz.models.parzen.recommender.overlap import strongest
 from dwpz.numerics.declarations import Array
@@ -55,7 +54,7 @@ def learn_start(context: Context) -> Start:
     while going:
         value, gradient = 0.5 * float(strength * move @ move), strength * move
         for engine in engines:
-            loss, slopes = engine.objective(mean + move, Loss.SOFT_ACCURACY)
+            loss, slopes = engine.objective(mean + move)
             value, gradient = value + loss, gradient + free * slopes
         going = advance(work, move, value, gradient, _STEPS, 1e-3)
     found = np.exp(mean + move)
