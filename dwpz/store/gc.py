@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from dwpz.errors import InputError, StoreError
+from dwpz.io.locations import Location
 from dwpz.store.backends.disk import PARTIAL
 from dwpz.store.history import published_runs
 from dwpz.store.lock import writing
 from dwpz.store.manifest import Plan
+from dwpz.store.parts import PARTS, STAGING
 from dwpz.store.pointer import Pointer, read_pointer
 from dwpz.store.runs import run_path
-from dwpz.store.snapshots import SNAPSHOTS, forgotten_keys, holds_forgotten, snapshot_path
-from dwpz.store.store import PROBES, RUNS, SCRATCH, Location, Store
+from dwpz.store.snapshots import SNAPSHOTS, holds_forgotten, load_snapshot, snapshot_path
+from dwpz.store.store import PROBES, RUNS, SCRATCH, Store
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +32,24 @@ def gc(store: Location, keep: int = 3, dry_run: bool = False) -> Collection:
 
     A run that holds a forgotten user goes whatever its age, unless it is served. This writes nothing, so it works on
     a full disk.
+
+    Parameters
+    ----------
+    store : str or path
+        A folder or an s3:// URL.
+    keep : int
+        How many published runs to keep. The latest data and refused nights always stay.
+    dry_run : bool
+        Only say what would be removed.
+
+    Returns
+    -------
+    Collection
+        The runs that were kept, the folders that were removed, and the bytes that this freed.
+
+    Example
+    -------
+    >>> dwpz.gc("store", keep=2).freed_bytes  # doctest: +SKIP
     """
     if keep < 1:
         raise InputError(f"keep must be at least 1, since the served run always stays, not {keep}.")
@@ -37,11 +57,12 @@ def gc(store: Location, keep: int = 3, dry_run: bool = False) -> Collection:
     with writing(opened):
         pointer = read_pointer(opened)
         plans, tainted = _kept(opened, pointer, keep)
-        snapshots = {pointer.snapshot, pointer.undo, *(plan.snapshot for plan in plans.values())}
-        needed = {*map(run_path, plans), *(snapshot_path(snapshot) for snapshot in snapshots if snapshot)}
+        snapshots = pointer.snapshots | {plan.snapshot for plan in plans.values()}
         sizes = opened.files.sizes("")
-        folders = sorted({folder for path in sizes if (folder := _folder(path))} - needed)
-        files = [path for path in sizes if _folder(path) in folders or path.endswith(PARTIAL)]
+        found = {folder for path in sizes if (folder := _folder(path))}
+        unneeded = found - {*map(run_path, plans), *map(snapshot_path, snapshots), *_parts(opened, snapshots, found)}
+        folders = sorted(unneeded, key=lambda folder: (folder.startswith(PARTS), folder))
+        files = [path for path in sizes if _folder(path) in unneeded or path.endswith(PARTIAL)]
         if not dry_run:
             _remove(opened, folders, [path for path in files if path.endswith(PARTIAL)])
     if tainted:
@@ -51,7 +72,7 @@ def gc(store: Location, keep: int = 3, dry_run: bool = False) -> Collection:
 
 def _kept(store: Store, pointer: Pointer, keep: int) -> tuple[dict[str, Plan], tuple[str, ...]]:
     """The plans of the runs to keep, and the ids of those among them that hold forgotten users."""
-    is_tainted = cache(partial(_may_hold_forgotten, store))
+    is_tainted = cache(partial(holds_forgotten, store))
     paths = {run: run_path(run, "plan") for run in store.children(RUNS)}
     plans = {run: store.read(path, Plan) for run, path in paths.items() if store.intact(path)}
     if pointer.run and pointer.run not in plans:
@@ -68,26 +89,24 @@ def _kept(store: Store, pointer: Pointer, keep: int) -> tuple[dict[str, Plan], t
     return {run: plans[run] for run in [*kept, *resumable]}, tuple(run for run in kept if run not in clean)
 
 
-def _may_hold_forgotten(store: Store, snapshot_id: str) -> bool:
-    forgotten_keys(store)  # without a readable list, no run may be judged
-    try:
-        return holds_forgotten(store, snapshot_id)
-    except StoreError:
-        if store.intact(snapshot_path(snapshot_id)):
-            raise
-        return True
+def _parts(store: Store, snapshots: set[str], folders: set[str]) -> set[str]:
+    """What these snapshots are made of. A damaged one might name any part, and may yet be restored."""
+    if all(store.intact(snapshot_path(one)) for one in snapshots):
+        return {part for one in snapshots for part in load_snapshot(store, one).parts}
+    logger.warning("A snapshot that is still needed is damaged, so all data was kept. Run `dwpz verify`.")
+    return {folder for folder in folders if folder.startswith(PARTS)}
 
 
 def _folder(path: str) -> str | None:
-    """The run, snapshot or scratch folder that a file belongs to. Anything else is not gc's to remove."""
+    """The run, snapshot, part or scratch folder that a file belongs to. Anything else is not gc's to remove."""
     top, *rest = path.split("/")
-    if top in (SCRATCH, PROBES) and rest:
+    if top in (SCRATCH, PROBES, STAGING) and rest:
         return top
-    return f"{top}/{rest[0]}" if top in (RUNS, SNAPSHOTS) and len(rest) > 1 else None
+    return f"{top}/{rest[0]}" if top in (RUNS, SNAPSHOTS, PARTS) and len(rest) > 1 else None
 
 
 def _remove(store: Store, folders: list[str], partial_files: list[str]) -> None:
-    """Runs go before snapshots, and a run's plan first, so an interruption leaves no run that seems whole."""
+    """A run's plan goes first and parts go last, so an interruption leaves nothing that seems whole and is not."""
     for folder in folders:
         with writing(store):
             if folder.startswith(RUNS):

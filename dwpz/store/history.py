@@ -1,34 +1,48 @@
-"""Which run is served: publishing, rolling back, and the status of a store."""
+"""Which run is served: publishing and rolling back."""
 
 import logging
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import chain
 
 from dwpz.errors import InputError, StoreError
+from dwpz.io.locations import Location
 from dwpz.store.lock import writing
+from dwpz.store.nights import nights_in
 from dwpz.store.pointer import move_pointer, read_pointer
-from dwpz.store.records.layout import split
 from dwpz.store.runs import Run, run_path
-from dwpz.store.snapshots import forgotten_keys, snapshot_path
-from dwpz.store.store import FORMAT, RUNS, Location, Store
-from dwpz.store.verify import Inventory, run_faults
+from dwpz.store.snapshots import flush_snapshots, snapshot_path
+from dwpz.store.store import Store
+from dwpz.store.verify import Fault, Inventory, faults_in, run_faults
 
 logger = logging.getLogger(__name__)
 
+Mapper = Callable[[Callable[[list[str]], list[Fault]], list[list[str]]], Iterable[list[Fault]]]
+_BATCH = 4  # records to a task
 
-def publish(store: Store, run_id: str) -> None:
-    """Serve a finished run. All of it is checked and on disk before the pointer moves."""
+
+def publish(store: Store, run_id: str, mapper: Mapper = map) -> None:
+    """Serve a finished run. All of it is checked and on disk before the pointer moves.
+
+    `mapper(function, batches)` may run the checks as tasks. The fit has just read the log, which is not read again.
+    """
     with writing(store):
-        run = Run.open(store, run_id)
-        records = {"plan", "manifest", *store.records(run.path())} - {"inventory"}
-        store.write(run.path("inventory"), Inventory(tuple(sorted(records))))
-        _require_sound(store, run_id, "Run the job again, which writes that part anew.")
-        store.files.flush(run.path())
-        store.files.flush(snapshot_path(run.plan.snapshot))
+        snapshot = Run.open(store, run_id).plan.snapshot
+        records = sorted({"plan", "manifest", *store.records(run_path(run_id))} - {"inventory"})
+        store.write(run_path(run_id, "inventory"), Inventory(tuple(records)))
+        paths = [snapshot_path(snapshot), *(run_path(run_id, name) for name in ("inventory", *records))]
+        batches = [paths[first : first + _BATCH] for first in range(0, len(paths), _BATCH)]
+        faults = chain.from_iterable(mapper(partial(faults_in, store), batches))
+        _require_sound(run_id, faults, "Run the job again, which writes that part anew.")
+        store.files.flush(run_path(run_id))
+        pointer = read_pointer(store)
+        if snapshot != pointer.snapshot:
+            flush_snapshots(store, [snapshot])
         # What was served until now comes next to last, so that a rollback returns to it.
-        served = read_pointer(store).run
-        history = sorted((other for other in published_runs(store) if other != run_id), key=lambda run: run == served)
-        move_pointer(store, run=run_id, history=(*history, run_id), undo=None)
+        history = sorted((run for run in published_runs(store) if run != run_id), key=lambda run: run == pointer.run)
+        newest = max((night.number for night in nights_in(store, snapshot)), default=pointer.nights)
+        unseen = tuple(each for each in pointer.pending if each.night > newest)
+        move_pointer(store, run=run_id, history=(*history, run_id), pending=unseen, vouched=None)
 
 
 def published_runs(store: Store) -> list[str]:
@@ -38,9 +52,25 @@ def published_runs(store: Store) -> list[str]:
 
 
 def rollback(store: Location, to: str | None = None, with_data: bool = False) -> str:
-    """Serve the run that was published before the present one, or the run `to`. Returns its id.
+    """Serve the run that was published before the present one, or the run `to`. Forgotten users stay forgotten.
 
-    With `with_data`, the next ingest or fit starts from that run's data too. Forgotten users stay forgotten.
+    Parameters
+    ----------
+    store : str or path
+        A folder or an s3:// URL.
+    to : str, optional
+        Any published run that is still kept, older or newer.
+    with_data : bool
+        Start the next ingest or fit from that run's data too, which drops all later nights.
+
+    Returns
+    -------
+    str
+        The id of the run that is now served.
+
+    Example
+    -------
+    >>> dwpz.rollback("store")  # doctest: +SKIP
     """
     opened = Store.open(store)
     with writing(opened):
@@ -51,49 +81,14 @@ def rollback(store: Location, to: str | None = None, with_data: bool = False) ->
             to = runs[runs.index(served) - 1]
         if to not in runs:
             raise InputError(f"{to} is not a published run of this store. It has: {', '.join(runs) or 'none'}.")
-        _require_sound(opened, to, "Choose another with --to; `dwpz status` lists them.")
-        data = {"snapshot": Run.open(opened, to).plan.snapshot, "undo": None} if with_data else {}
-        move_pointer(opened, run=to, **data)
+        _require_sound(to, run_faults(opened, to), "Choose another with --to; `dwpz status` lists them.")
+        data = {"snapshot": Run.open(opened, to).plan.snapshot, "pending": ()} if with_data else {}
+        move_pointer(opened, run=to, vouched=None, **data)
     start = "its data" if with_data else "the latest data, as before; --with-data would take that back too"
     logger.info("Now serving run %s. The next fit starts from %s.", to, start)
     return to
 
 
-def status(store: Location) -> dict[str, Any]:
-    """The store's runs with their settings, counts, metrics and timings, as JSON values. The newest is first."""
-    opened = Store.open(store)
-    pointer, published = read_pointer(opened), published_runs(opened)
-    others = [run_id for run_id in opened.children(RUNS) if run_id not in published]
-    states = dict.fromkeys(published, "kept") | {pointer.run: "served"}
-    return {
-        "store": opened.location,
-        "format": FORMAT,
-        "served": pointer.run,
-        "snapshot": pointer.snapshot,
-        "forgotten": len(forgotten_keys(opened)),
-        "runs": [
-            _described(opened, run_id, states.get(run_id))
-            for run_id in [*others, *reversed(published)]
-            if run_id in published or opened.has(run_path(run_id, "plan"))
-        ],
-    }
-
-
-def _described(store: Store, run_id: str, state: str | None) -> dict[str, Any]:
-    try:
-        run = Run.open(store, run_id)
-        about = {"run": run_id, "state": state or "unpublished", "snapshot": run.plan.snapshot}
-        about |= {"version": run.plan.version}
-        plan = {"parent": run.plan.parent, "settings": asdict(run.plan.settings), "blocks": len(run.blocks)}
-        if state is None and not store.has(run.path("manifest")):
-            done = sum(store.has(run.path(f"fits/{block}")) for block in store.children(run.path("fits")))
-            return {**about, **plan, "state": "unfinished", "blocks_done": done}
-        results = {name: part for name, part in split(run.manifest, {}).items() if name != "plan"}
-        return {**about, **plan, **results}
-    except StoreError:
-        return {"run": run_id, "state": "damaged"}
-
-
-def _require_sound(store: Store, run_id: str, remedy: str) -> None:
-    for path, fault in run_faults(store, run_id):
+def _require_sound(run_id: str, faults: Iterable[Fault], remedy: str) -> None:
+    for path, fault in faults:
         raise StoreError(f"Run {run_id} cannot be served: {path} is {fault}. What is served is unchanged. {remedy}")

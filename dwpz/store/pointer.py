@@ -8,12 +8,41 @@ from dwpz.store.store import POINTER, RUNS, Store
 
 
 @dataclass(frozen=True)
+class Pending:
+    """A night that no published run has seen, with the ids of the snapshots that it takes to undo it."""
+
+    night: int
+    before: str | None
+    after: str
+    own: str  # that night alone
+    admitted: bool = False  # the user has vouched for it
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A night that was set aside."""
+
+    night: int
+    own: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Pointer:
     run: str | None = None  # what is served
     history: tuple[str, ...] = ()  # runs that have been published, oldest first; gc may have removed some
     snapshot: str | None = None  # the latest data
-    undo: str | None = None  # the data before a job's own ingest, until that job is past the gate
+    nights: int = 0  # how many there have been, so that no number is used twice
+    pending: tuple[Pending, ...] = ()  # oldest first
+    refused: tuple[Refused, ...] = ()
+    vouched: str | None = None  # the data as `admit` or `drop` left it, until a run is published
     has_forgotten: bool = False  # so that a lost list of forgotten users is an error, not an empty list
+
+    @property
+    def snapshots(self) -> set[str]:
+        """Those that are needed whichever runs are kept."""
+        undoing = (one for each in self.pending for one in (each.before, each.after, each.own))
+        return set(filter(None, (self.snapshot, self.vouched, *undoing, *(each.own for each in self.refused))))
 
 
 def read_pointer(store: Store) -> Pointer:

@@ -3,12 +3,15 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from dwpz.data.snapshot import Snapshot
+from dwpz.store.events.layout import Layout
 from dwpz.store.lock import writing
+from dwpz.store.manifest import Task
+from dwpz.store.parts import save_part as save_part
 from dwpz.store.pointer import move_pointer, read_pointer
 from dwpz.store.records.layout import split
 from dwpz.store.store import Store
@@ -18,8 +21,21 @@ FORGOTTEN = "forgotten"
 
 
 @dataclass(frozen=True)
+class Snapshot:
+    """One state of the data. It holds no arrays itself, so publishing, checking and collecting need only `parts`."""
+
+    task: Task
+    parts: tuple[str, ...]  # paths that `save_part` gave
+    log: Layout | None = None  # a recommender's
+    details: dict[str, Any] = field(default_factory=dict)  # a classifier's
+
+
+@dataclass(frozen=True)
 class Forgotten:
-    keys: tuple[int, ...]  # hashes of ids; JSON rather than an array, so that one rename replaces them
+    """JSON rather than arrays, so that one rename replaces it."""
+
+    keys: tuple[int, ...] = ()  # hashes of ids
+    held_by: tuple[str, ...] = ()  # the snapshots that had any of them. No later one does
 
 
 def snapshot_path(snapshot_id: str) -> str:
@@ -27,30 +43,48 @@ def snapshot_path(snapshot_id: str) -> str:
 
 
 def save_snapshot(store: Store, snapshot: Snapshot) -> str:
-    """Returns an id that depends on the content alone. Saving again repairs a damaged copy."""
-    snapshot_id = _content_id(snapshot)
+    """Returns an id that depends on the data and its nights, but not on when they came or what files held them."""
+    timeless = snapshot
+    if snapshot.log:
+        nights = tuple(replace(night, arrived="", source="") for night in snapshot.log.nights)
+        timeless = replace(snapshot, log=replace(snapshot.log, nights=nights))
+    snapshot_id = hashlib.sha256(json.dumps(split(timeless, {})).encode()).hexdigest()[:16]
     if not store.intact(snapshot_path(snapshot_id)):
-        store.write(snapshot_path(snapshot_id), snapshot, cache=True)
+        store.write(snapshot_path(snapshot_id), snapshot)
     return snapshot_id
 
 
 def load_snapshot(store: Store, snapshot_id: str) -> Snapshot:
-    return store.cached(snapshot_path(snapshot_id), Snapshot)
+    return store.read(snapshot_path(snapshot_id), Snapshot)
+
+
+def flush_snapshots(store: Store, snapshot_ids: Iterable[str]) -> None:
+    """Make them survive a power cut. The parts of the latest snapshot already do."""
+    latest = latest_snapshot(store)
+    safe = set(load_snapshot(store, latest).parts) if latest and store.intact(snapshot_path(latest)) else set()
+    paths = {path for one in set(snapshot_ids) for path in (*load_snapshot(store, one).parts, snapshot_path(one))}
+    # Saving the same data again may have repaired any of its parts.
+    for path in sorted(paths if latest in snapshot_ids else paths - safe):
+        store.files.flush(path)
 
 
 def set_latest(store: Store, snapshot_id: str) -> None:
-    store.files.flush(snapshot_path(snapshot_id))
+    """Start the next fit from this data, with no night left to judge."""
+    flush_snapshots(store, [snapshot_id])
     if snapshot_id != latest_snapshot(store):
-        move_pointer(store, snapshot=snapshot_id, undo=None)
+        move_pointer(store, snapshot=snapshot_id, pending=())
 
 
 def latest_snapshot(store: Store) -> str | None:
     return read_pointer(store).snapshot
 
 
+def _read_forgotten(store: Store) -> Forgotten:
+    return store.read(FORGOTTEN, Forgotten) if store.has(FORGOTTEN) or read_pointer(store).has_forgotten else Forgotten()
+
+
 def forgotten_keys(store: Store) -> np.ndarray:
-    listed = store.has(FORGOTTEN) or read_pointer(store).has_forgotten
-    return np.array(store.read(FORGOTTEN, Forgotten).keys if listed else (), np.uint64)
+    return np.array(_read_forgotten(store).keys, np.uint64)
 
 
 def forgotten(store: Store, keys: np.ndarray) -> np.ndarray:
@@ -58,26 +92,14 @@ def forgotten(store: Store, keys: np.ndarray) -> np.ndarray:
     return np.isin(np.asarray(keys, np.uint64), forgotten_keys(store))
 
 
-def add_forgotten(store: Store, keys: Iterable[int]) -> None:
-    with writing(store):
-        earlier = store.read(FORGOTTEN, Forgotten).keys if store.has(FORGOTTEN) else ()
-        store.write(FORGOTTEN, Forgotten(tuple(sorted({*earlier, *keys}))), durable=True)
-        move_pointer(store, has_forgotten=True, undo=None)
-
-
-def user_keys(store: Store, snapshot_id: str) -> np.ndarray:
-    return store.read(snapshot_path(snapshot_id), np.ndarray, "data/user_keys")
-
-
 def holds_forgotten(store: Store, snapshot_id: str) -> bool:
-    keys = forgotten_keys(store)
-    return len(keys) > 0 and bool(np.isin(user_keys(store, snapshot_id), keys).any())
+    return snapshot_id in _read_forgotten(store).held_by
 
 
-def _content_id(snapshot: Snapshot) -> str:
-    arrays: dict[str, np.ndarray] = {}
-    digest = hashlib.sha256(json.dumps(split(snapshot, arrays)).encode())
-    for array in arrays.values():
-        digest.update(f"{array.dtype.kind}{array.shape}".encode())
-        digest.update(json.dumps(array.tolist()).encode() if array.dtype.kind == "T" else array.data)
-    return digest.hexdigest()[:16]
+def add_forgotten(store: Store, keys: Iterable[int], held_by: Iterable[str]) -> None:
+    """`held_by` are all the snapshots in the store that have any of these users."""
+    with writing(store):
+        earlier = store.read(FORGOTTEN, Forgotten) if store.has(FORGOTTEN) else Forgotten()
+        holders = {*held_by, *set(earlier.held_by).intersection(store.children(SNAPSHOTS))}
+        store.write(FORGOTTEN, Forgotten(tuple(sorted({*earlier.keys, *keys})), tuple(sorted(holders))), durable=True)
+        move_pointer(store, has_forgotten=True)

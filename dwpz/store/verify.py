@@ -1,15 +1,19 @@
 """Reads every byte that a store relies on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from dwpz.io.locations import Location
 from dwpz.store.manifest import Plan
+from dwpz.store.parts import PARTS
 from dwpz.store.pointer import is_new, read_pointer
 from dwpz.store.records.zarr_files import METADATA
 from dwpz.store.runs import run_path
-from dwpz.store.snapshots import FORGOTTEN, SNAPSHOTS, snapshot_path
-from dwpz.store.store import EVALUATIONS, POINTER, RUNS, Location, Store
+from dwpz.store.snapshots import FORGOTTEN, SNAPSHOTS, load_snapshot, snapshot_path
+from dwpz.store.store import EVALUATIONS, POINTER, RUNS, Store
+
+Fault = tuple[str, str]  # a file's path, and "missing" or "damaged"
 
 
 @dataclass(frozen=True)
@@ -36,17 +40,38 @@ class Verification:
         return self.ok
 
 
+_INGEST_AGAIN = (
+    "Ingest all the data again with --replace, or go back to a sound run with `rollback --with-data`. "
+    "If only a refused night is damaged, `dwpz drop` it."
+)
 _REMEDIES = {
     POINTER: "Restore it from a backup, or delete the folders `pointer` and `runs`, ingest all the data and fit.",
     FORGOTTEN: "Restore it from a backup, or delete the folder `forgotten` and forget the same users again.",
-    SNAPSHOTS: "Ingest all the data again without --append, or go back to a sound run with `rollback --with-data`.",
+    SNAPSHOTS: _INGEST_AGAIN,
+    PARTS: _INGEST_AGAIN,
     RUNS: "Run `dwpz fit`, which rewrites or replaces the served run. `dwpz gc --keep 1` removes older ones.",
     EVALUATIONS: "Delete the folder `evaluations`, and run `dwpz evaluate` again. Only the report reads it.",
 }
 
 
 def verify(store: Location) -> Verification:
-    """Check the pointer, the latest snapshot, saved evaluations and every published run that is kept. Takes no lock."""
+    """Check the latest data, refused nights, saved evaluations and every published run that is kept. Takes no lock.
+
+    Parameters
+    ----------
+    store : str or path
+        A folder or an s3:// URL.
+
+    Returns
+    -------
+    Verification
+        True if all is sound. `problems` names each missing or damaged file, with its remedy.
+
+    Example
+    -------
+    >>> dwpz.verify("store").problems  # doctest: +SKIP
+    ()
+    """
     opened = Store.open(store)
     while True:
         before = _outline(opened)
@@ -56,15 +81,25 @@ def verify(store: Location) -> Verification:
             return Verification(not problems, runs, problems)
 
 
-def run_faults(store: Store, run_id: str) -> Iterator[tuple[str, str]]:
-    """Each missing or damaged file of a published run and of its snapshot."""
+def faults_in(store: Store, paths: Iterable[str]) -> list[Fault]:
+    return [fault for path in paths for fault in store.faults(path)]
+
+
+def run_faults(store: Store, run_id: str) -> list[Fault]:
+    """Each missing or damaged file of a published run and of its data."""
+    return faults_in(store, _run_records(store, run_id))
+
+
+def _run_records(store: Store, run_id: str) -> list[str]:
     inventory, plan = run_path(run_id, "inventory"), run_path(run_id, "plan")
-    yield from store.faults(inventory)
     names = store.read(inventory, Inventory).records if store.intact(inventory) else store.records(run_path(run_id))
-    for name in names:
-        yield from store.faults(run_path(run_id, name))
-    if store.intact(plan):
-        yield from store.faults(snapshot_path(store.read(plan, Plan).snapshot))
+    data = _snapshot_records(store, store.read(plan, Plan).snapshot) if store.intact(plan) else []
+    return [inventory, *(run_path(run_id, name) for name in names), *data]
+
+
+def _snapshot_records(store: Store, snapshot_id: str) -> list[str]:
+    path = snapshot_path(snapshot_id)
+    return [path, *(load_snapshot(store, snapshot_id).parts if store.intact(path) else ())]
 
 
 def _check(store: Store) -> tuple[tuple[str, ...], dict[str, str]]:
@@ -72,15 +107,13 @@ def _check(store: Store) -> tuple[tuple[str, ...], dict[str, str]]:
         return (), {} if is_new(store) else dict(store.faults(POINTER))
     pointer = read_pointer(store)
     runs = tuple(run for run in pointer.history if run == pointer.run or not _collected(store, run))
-    faults = [run_faults(store, run) for run in runs]
-    if pointer.snapshot:
-        faults.append(store.faults(snapshot_path(pointer.snapshot)))
-    if pointer.has_forgotten:
-        faults.append(store.faults(FORGOTTEN))
-    return runs, dict(chain(*faults, _evaluation_faults(store)))
+    snapshots = sorted(filter(None, {pointer.snapshot, *(each.own for each in pointer.refused)}))
+    records = [*(_run_records(store, run) for run in runs), *(_snapshot_records(store, one) for one in snapshots)]
+    paths = dict.fromkeys(chain(*records, [FORGOTTEN] if pointer.has_forgotten else []))
+    return runs, dict(chain(faults_in(store, paths), _evaluation_faults(store)))
 
 
-def _evaluation_faults(store: Store) -> Iterator[tuple[str, str]]:
+def _evaluation_faults(store: Store) -> Iterator[Fault]:
     """Nothing promises that an evaluation is there, so one can be damaged but not missing."""
     for name in store.records(EVALUATIONS):
         yield from ((path, fault) for path, fault in store.faults(f"{EVALUATIONS}/{name}") if fault == "damaged")

@@ -1,0 +1,1 @@
+"""How an event log lies in a store."""
