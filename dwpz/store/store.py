@@ -9,6 +9,7 @@ import numpy as np
 
 from dwpz.errors import InputError, StoreError
 from dwpz.io.locations import Location, is_url
+from dwpz.store.backends import memory
 from dwpz.store.backends.disk import Disk
 from dwpz.store.backends.files import Bytes, Files
 from dwpz.store.records.cache import Cache
@@ -154,7 +155,7 @@ class Store:
                     f"Write this line to that file: {_MARK.decode()}"
                 ) from None
             return False
-        if isinstance(found, int) and 0 < found < FORMAT:
+        if isinstance(found, str) or found in range(1, FORMAT):  # text marks a migration that was interrupted
             raise StoreError(
                 f"The store {self.location} has format {found}, and this dwpz reads format {FORMAT}. "
                 f"Run `dwpz migrate {self.location}`, which converts it in place."
@@ -200,6 +201,8 @@ class Store:
 def _files_at(location: str) -> Files:
     if not location:
         raise InputError("The store's location is empty. Give a folder or s3://bucket/prefix.")
+    if location.startswith(memory.SCHEME):
+        return memory.Memory.at(location)
     if not is_url(location):
         return Disk(location)
     from dwpz.store.backends.bucket import Bucket

@@ -2,7 +2,7 @@ import dask.config
 import pytest
 
 from tests.cluster.processes import Processes
-from tests.store.conftest import bucket, s3_server, store  # noqa: F401
+from tests.store.conftest import store  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

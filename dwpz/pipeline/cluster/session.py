@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from dwpz.pipeline.cluster.memory import LEAST_BYTES, machine_bytes, parse_memory, require_memory
 from dwpz.pipeline.cluster.tasks import InlineTasks, Tasks
+from dwpz.store.backends.memory import SCHEME
 from dwpz.store.store import Store
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ class Session:
         options, needed = self._options, max(needed_bytes, LEAST_BYTES)
         if (memory := options.get("memory")) is not None:
             require_memory(needed, parse_memory(memory), "the budget is")
+        if size == "processes" and store is not None and store.location.startswith(SCHEME):
+            size = "threads"  # no other process can see a store in memory
         if "processes" in self._started or any(options.get(name) is not None for name in _PLACES):
             size = "processes"
         if size != "processes" and needed_bytes:

@@ -99,22 +99,36 @@ def fit(
     with open_session(**cluster_options) as session:
         migrate_if_needed(store, cluster=session)
         with writing(store := Store.open(store)):
-            snapshot_id, served = latest_data(store, session), _served(store)
-            gate = Gate(store, served, max_shrink, max_drop, force)
-            if load_snapshot(store, snapshot_id).task == "classifier":
-                from dwpz.pipeline.sites.fit import fit_sites
+            limits = {"max_shrink": max_shrink, "max_drop": max_drop, "force": force}
+            return fit_snapshot(store, latest_data(store, session), asked, session, incremental, config, **limits)
 
-                gate.check_data(session, snapshot_id)
-                run: Run = fit_sites(
-                    store, snapshot_id, asked, served=served, incremental=incremental, config=config, session=session
-                )
-                run = served if incremental and served is not None and run.plan == served.plan else run
-            else:
-                run = _fit_users(session, EventLog(store, snapshot_id), asked, gate, incremental, config)
-            if served is not None and run is served:
-                logger.info("There is nothing new to fit, so run %s is still served.", served.plan.run)
-                return served.manifest
-            return _publish(session.tasks(store, "inline"), run, gate)
+
+def fit_snapshot(
+    store: Store,
+    snapshot_id: str,
+    asked: Settings,
+    session: Session,
+    incremental: bool = False,
+    config: Mapping[str, Any] | None = None,
+    **limits: Any,
+) -> Manifest:
+    """The caller holds the job lock. `limits` are the gate's."""
+    served = _served(store)
+    gate = Gate(store, served, **limits)
+    if load_snapshot(store, snapshot_id).task == "classifier":
+        from dwpz.pipeline.sites.fit import fit_sites
+
+        gate.check_data(session, snapshot_id)
+        run: Run = fit_sites(
+            store, snapshot_id, asked, served=served, incremental=incremental, config=config, session=session
+        )
+        run = served if incremental and served is not None and run.plan == served.plan else run
+    else:
+        run = _fit_users(session, EventLog(store, snapshot_id), asked, gate, incremental, config)
+    if run is served:
+        logger.info("There is nothing new to fit, so run %s is still served.", run.plan.run)
+        return run.manifest
+    return _publish(session.tasks(store, "inline"), run, gate)
 
 
 def _fit_users(
@@ -140,7 +154,7 @@ def _publish(tasks: Tasks, run: Run, gate: Gate) -> Manifest:
         if not isinstance(refusal, SuspectData) and run.plan.run not in published_runs(run.store):
             run.store.remove(run.path())  # or the next attempt would resume its failed fits
         raise
-    publish(run.store, run.plan.run)
+    publish(run.store, run.plan.run, lambda check, parts: tasks.results(tasks.map("publish-check", check, parts)))
     gate.record(run)
     logger.info("Published run %s: %s.", run.plan.run, _described(run.manifest))
     return run.manifest
