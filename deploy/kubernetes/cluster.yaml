@@ -1,4 +1,5 @@
-# The dashboard stays on its pod's loopback: kubectl port-forward deployment/dwpz-scheduler 8787
+# The scheduler has no access to the store. Its dashboard stays on its pod's loopback:
+#   kubectl port-forward deployment/dwpz-scheduler 8787
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,7 +22,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: scheduler
-          image: dwpz:0.1.0
+          image: dwpz:0.2.0
           command:
             - dask
             - scheduler
@@ -77,7 +78,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
-          image: dwpz:0.1.0
+          image: dwpz:0.2.0
           command:
             - dask
             - worker

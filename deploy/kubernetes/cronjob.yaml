@@ -30,7 +30,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: job
-              image: dwpz:0.1.0
+              image: dwpz:0.2.0
               command:
                 - dwpz
                 - run
