@@ -1,18 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo docs test
 
 demo: .venv/demo.installed
 	$(BIN)/python jobs/demo_data.py demo
 	$(BIN)/dwpz run jobs/demo.toml
 	$(BIN)/dwpz recommend demo/store --user 1 --titles
 
+docs: .venv/docs.installed
+	$(BIN)/mkdocs build --strict
+
 test: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build --strict --quiet
 	$(BIN)/pytest -n 2
 
 .venv/%.installed: pyproject.toml

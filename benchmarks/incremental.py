@@ -16,21 +16,19 @@ import numpy as np
 import polars as pl
 
 import dwpz
-from dwpz.data.build import build_snapshot
-from dwpz.data.ids import text_series
 from dwpz.data.synth.planted import planted
 from dwpz.numerics.auc import auc_by_row
 
 
 def by_night(source: str | pl.DataFrame, nights: int) -> pl.DataFrame:
     """The ratings, sorted by user, each with the night when it arrives: 0 for the start, -1 for never."""
-    snapshot, random = build_snapshot(source), np.random.default_rng(0)
-    rows = snapshot.data.ratings
-    turn = 1 + random.permutation(len(rows)) * 100 // len(rows)
-    lot = random.random(len(rows.values))
-    night = np.select([lot < 0.2, (lot < 0.6) & (turn[rows.owners] <= nights)], [-1, turn[rows.owners]], 0)
-    users, items = text_series(snapshot.ids.users)[rows.owners], text_series(snapshot.ids.items)[rows.columns]
-    return pl.DataFrame({"user": users, "item": items, "rating": rows.values, "night": night})
+    with TemporaryDirectory() as store:
+        dwpz.ingest(source, store=store)
+        ratings = dwpz.events(store).select("user", "item", "rating").sort("user", "item")
+    owners, random = ratings["user"].rle_id().to_numpy(), np.random.default_rng(0)
+    turn = (1 + random.permutation(owners[-1] + 1) * 100 // (owners[-1] + 1))[owners]
+    lot = random.random(len(ratings))
+    return ratings.with_columns(night=np.select([lot < 0.2, (lot < 0.6) & (turn <= nights)], [-1, turn], 0))
 
 
 def auc(store: Path, hidden: pl.DataFrame, like_at: float) -> float:

@@ -56,7 +56,13 @@ class Measured:
     def cells(self) -> list[str]:
         longest, chain = max(max(stage.seconds) for stage in self.stages), longest_chain(self.stages)
         shares = (f"{seconds / self.work:.1%}" for seconds in (longest, self.driver_seconds))
-        return [f"{self.seconds:.0f}", f"{self.work:.0f}", *shares, f"{self.work / chain:.0f}", f"{self.peak_bytes / 1e9:.2f}"]
+        return [
+            f"{self.seconds:.0f}",
+            f"{self.work:.0f}",
+            *shares,
+            f"{self.work / chain:.0f}",
+            f"{self.peak_bytes / 1e9:.2f}",
+        ]
 
 
 def run_job(job: Path, workers: int) -> Measured:
@@ -120,7 +126,9 @@ def print_projection(measured: Measured, users: int, folder: Path) -> None:
     for millions in (1, 10, 100):
         stages = scaled(measured.stages, millions * 1e6 / users)
         minutes = (f"{replay(stages, cores, shared) / 60:.1f} min" for cores in (16, 64, 1000))
-        print(f"| {millions} million | {sum(sum(s.bytes_read) for s in stages) / 1e9:,.0f} GB | {' | '.join(minutes)} |")
+        print(
+            f"| {millions} million | {sum(sum(s.bytes_read) for s in stages) / 1e9:,.0f} GB | {' | '.join(minutes)} |"
+        )
 
 
 @click.command(help=__doc__)

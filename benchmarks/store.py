@@ -6,21 +6,23 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import numpy as np
 import zarr
 
+from dwpz.numerics.declarations import Array
 from dwpz.store.store import Store
 
 ARRAYS, REPEATS = 100, 5
 TIMED_CLUSTER = """
 import sys, time, scipy.linalg
 from distributed import Client, LocalCluster
-from dwpz.pipeline.cluster.connection import connect
+from dwpz.pipeline.cluster.session import open_tasks
 from dwpz.store.store import Store
 store, started = Store.open(sys.argv[1]), time.perf_counter()
-with {} as client:
-    client.submit(abs, 1).result()
+with {} as started_cluster:
+    getattr(started_cluster, 'client', started_cluster).submit(abs, 1).result()
 print(time.perf_counter() - started)
 """
 PLAIN_CLUSTER = (
@@ -31,7 +33,7 @@ PLAIN_CLUSTER = (
 
 @dataclass(frozen=True)
 class Many:
-    arrays: tuple[np.ndarray, ...]
+    arrays: tuple[Annotated[np.ndarray, Array("values", "float32", "Random numbers.")], ...]
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -57,7 +59,7 @@ def measure(folder: str, plain: str, record: Many) -> dict[str, tuple[float, flo
             seconds(lambda: [zarr.open_array(path, mode="r")[:] for path in paths]),
         ),
         "start a cluster, run a task, stop": (
-            cluster_seconds("connect(store, small=True)", folder),
+            cluster_seconds("open_tasks(store, 'threads')", folder),
             cluster_seconds(PLAIN_CLUSTER, folder),
         ),
     }

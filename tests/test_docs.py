@@ -23,7 +23,9 @@ LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)")
 
 def steps_of(page):
     blocks = BLOCK.findall(page.read_text())
-    return [(mark, kind, code) for mark, kind, code in blocks if mark != "not run" and (mark or kind in ("sh", "python"))]
+    return [
+        (mark, kind, code) for mark, kind, code in blocks if mark != "not run" and (mark or kind in ("sh", "python"))
+    ]
 
 
 @pytest.mark.parametrize("page", filter(steps_of, PAGES), ids=lambda page: page.name)
