@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
+from dwpz.errors import StoreError
 from dwpz.text import printable
 
 if TYPE_CHECKING:
@@ -20,16 +22,29 @@ def is_for_a_person(destination: str | None) -> bool:
     return destination is None and sys.stdout.isatty()
 
 
-def show(frame: pl.DataFrame, destination: str | None) -> None:
-    from dwpz.io.export import stream_csv, write_table
+def answer(function: Callable[..., object], *arguments: Any, output: str | None, **options: Any) -> None:
+    """Call a public function, with standard output in place of a missing destination."""
+    if "titles" in options:
+        options["titles"] |= is_for_a_person(output)
+    started = False
 
-    if destination is not None:
-        write_table(frame, destination)
-        log.info("Wrote %s rows to %s", f"{len(frame):,}", destination)
-    elif sys.stdout.isatty():
-        _print_table(frame)
+    def to_standard_output(frames: Iterator[pl.DataFrame], skip_active: bool) -> None:
+        nonlocal started
+        if started:  # the function has begun again on a newer run
+            raise StoreError("The run was removed while its rows were being printed. Run this again.")
+        started = True
+        show(frames, skip_active)
+
+    function(*arguments, output=to_standard_output if output is None else output, **options)
+
+
+def show(frames: Iterator[pl.DataFrame], skip_active: bool = False) -> None:
+    from dwpz.io.export import stream_csv
+
+    if sys.stdout.isatty():
+        _print_table(next(frames))
     else:
-        stream_csv(frame, sys.stdout.buffer)
+        stream_csv(frames, sys.stdout.buffer, skip_active)
 
 
 def _print_table(frame: pl.DataFrame) -> None:
@@ -47,7 +62,7 @@ def _print_table(frame: pl.DataFrame) -> None:
         table.add_row(*(Text(_cell(name, value)) for name, value in zip(shown.columns, row, strict=True)))
     Console().print(table)
     if len(frame) > len(shown):
-        log.info("These are the first %d of %s rows. For all, use -o FILE or a pipe.", len(shown), f"{len(frame):,}")
+        log.info("These are the first %d rows. For all, use -o FILE or a pipe.", len(shown))
 
 
 def _for_reading(frame: pl.DataFrame) -> pl.DataFrame:

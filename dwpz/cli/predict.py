@@ -1,9 +1,12 @@
 """dwpz predict"""
 
+from typing import Any
+
 import click
 
 from dwpz.cli import serving_options as options
-from dwpz.cli.output import is_for_a_person, show
+from dwpz.cli.cluster_options import cluster_options
+from dwpz.cli.output import answer
 
 
 @click.command("predict")
@@ -11,11 +14,12 @@ from dwpz.cli.output import is_for_a_person, show
 @click.argument("pairs")
 @options.titles
 @options.output
-def command(store: str, pairs: str, titles: bool, output: str | None) -> None:
-    """Give the chance of a like for pairs of user and item.
+@cluster_options
+def command(store: str, pairs: str, **choices: Any) -> None:
+    """Give the chance of a like, or the score, for pairs of user and item.
 
     For a grouped table, PAIRS holds rows with a set and features, and each gets its class probabilities.
     """
-    from dwpz.serving.api import predict
+    from dwpz.pipeline.answers import predict
 
-    show(predict(store, pairs, titles=titles or is_for_a_person(output)), output)
+    answer(predict, store, pairs, **choices)

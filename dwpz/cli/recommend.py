@@ -5,26 +5,31 @@ from typing import Any
 import click
 
 from dwpz.cli import serving_options as options
-from dwpz.cli.output import is_for_a_person, show
+from dwpz.cli.cluster_options import cluster_options
+from dwpz.cli.output import answer
 
 
 @click.command("recommend")
 @click.argument("store")
 @click.option("--user", metavar="ID", multiple=True, help="Only this user; may be repeated. The default is everyone.")
-@click.option("--history", metavar="FILE", help="Serve someone who is not in the store, from this table of ratings.")
-@click.option("--scale", metavar="LOW-HIGH", help="The history's rating scale, such as 1-10, if not the store's.")
-@click.option("--top", metavar="N", type=int, default=10, show_default=True, help="Items for each user.")
-@options.allow
-@options.deny
-@click.option("--exclude", metavar="FILE", help="Pairs of user and item to leave out.")
-@options.where
+@options.history
+@options.top("Items for each user.")
+@options.item_filters
+@options.exclude
 @click.option(
-    "--repeats/--no-repeats", default=None, help="Let seen or bought items be recommended again.  [default: as fitted]"
+    "--repeats/--no-repeats", default=None, help="Let items that the user has had appear again.  [default: as fitted]"
 )
+@click.option("--only-repeats", is_flag=True, help="Buy again: only the user's own items, those that are due first.")
+@options.max_per
+@click.option("--min-p-like", metavar="P", type=float, help="Only items with at least this chance of a like.")
+@click.option("--new-items", metavar="N", type=int, default=0, help="Keep N places of each list for new items.")
+@click.option("--because", is_flag=True, help="Add the user's own item that did most for each row.")
 @options.titles
+@options.columns
 @options.output
-def command(store: str, user: tuple[str, ...], titles: bool, output: str | None, **choices: Any) -> None:
+@cluster_options
+def command(store: str, user: tuple[str, ...], **choices: Any) -> None:
     """List each user's best items."""
-    from dwpz.serving.api import recommend
+    from dwpz.pipeline.answers import recommend
 
-    show(recommend(store, user or None, titles=titles or is_for_a_person(output), **choices), output)
+    answer(recommend, store, user or None, **choices)

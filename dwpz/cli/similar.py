@@ -5,23 +5,26 @@ from typing import Any
 import click
 
 from dwpz.cli import serving_options as options
-from dwpz.cli.output import is_for_a_person, show
+from dwpz.cli.cluster_options import cluster_options
+from dwpz.cli.output import answer
 
 
 @click.command("similar")
 @click.argument("store")
-@click.argument("item")
-@click.option("--top", metavar="N", type=int, default=10, show_default=True, help="How many items.")
-@options.allow
-@options.deny
-@options.where
+@click.argument("item", nargs=-1)
+@click.option("--together", is_flag=True, help="List what is bought together with the item, not what is like it.")
+@options.top("How many for each item.")
+@options.item_filters
+@options.max_per
 @options.titles
+@options.columns
 @options.output
-def command(store: str, item: str, titles: bool, output: str | None, **choices: Any) -> None:
-    """List the items that are most like one item.
+@cluster_options
+def command(store: str, item: tuple[str, ...], **choices: Any) -> None:
+    """List the items that are like an item, or bought with it.
 
-    Put -- before an id that starts with a dash.
+    Without ITEM, every item gets a list. Put -- before an id that starts with a dash.
     """
-    from dwpz.serving.api import similar
+    from dwpz.pipeline.answers import similar
 
-    show(similar(store, item, titles=titles or is_for_a_person(output), **choices), output)
+    answer(similar, store, item or None, **choices)

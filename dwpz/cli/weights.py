@@ -1,9 +1,12 @@
 """dwpz weights"""
 
+from typing import Any
+
 import click
 
 from dwpz.cli import serving_options as options
-from dwpz.cli.output import is_for_a_person, show
+from dwpz.cli.cluster_options import cluster_options
+from dwpz.cli.output import answer, is_for_a_person
 
 TOP_ON_A_TERMINAL = 20
 
@@ -16,13 +19,14 @@ TOP_ON_A_TERMINAL = 20
     "--top", metavar="N", type=int, help=f"Only the heaviest.  [default: all, or {TOP_ON_A_TERMINAL} on a terminal]"
 )
 @options.output
-def command(store: str, user: str | None, source: str | None, top: int | None, output: str | None) -> None:
+@cluster_options
+def command(store: str, user: str | None, top: int | None, **choices: Any) -> None:
     """Show whose data helps whom.
 
     Every source that is not listed for a user has that user's rest_weight.
     """
-    from dwpz.serving.api import weights
+    from dwpz.pipeline.answers import weights
 
-    if top is None and is_for_a_person(output):
+    if top is None and is_for_a_person(choices["output"]):
         top = TOP_ON_A_TERMINAL
-    show(weights(store, user, source=source, top=top), output)
+    answer(weights, store, user, top=top, **choices)

@@ -1,60 +1,129 @@
-"""Everyone's lists, as one file or as partitioned Parquet that the workers write."""
+"""A job's exports: checked before the fit, and written after it."""
+
+from __future__ import annotations
 
 import io
-import logging
-import re
-from datetime import UTC, datetime
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Unpack, get_args
 
 import numpy as np
-from distributed import Client, span
+import polars as pl
 
-from dwpz.data.queries.filters import Rules
-from dwpz.errors import ClusterError
-from dwpz.io.export import write_table
-from dwpz.pipeline.cluster.tasks import Tasks
-from dwpz.serving.lists import block_table, list_table
-from dwpz.serving.people import Audience
+from dwpz.data.log import Log
+from dwpz.data.queries.filters import listed_items
+from dwpz.data.queries.item_index import ItemIndex
+from dwpz.errors import InputError
+from dwpz.io import databases
+from dwpz.io.export import check_destination, remove_drafts, write_parts
+from dwpz.io.locations import bucket_and_key, exists, failing_clearly, is_url
+from dwpz.pipeline.answers import on_cluster
+from dwpz.pipeline.cluster.session import ClusterOptions
+from dwpz.serving.forgotten import ForgottenUsers
+from dwpz.serving.options import Kind, ListOptions
+from dwpz.serving.outputs import Destination
+from dwpz.serving.questions import item_answer, list_answer
+from dwpz.serving.rules import Rules
+from dwpz.serving.run import ServedRun
+from dwpz.serving.versions import erase_from_versions, latest_version, without_forgotten
 from dwpz.store.runs import Run
+from dwpz.store.snapshots import FORGOTTEN
 from dwpz.store.store import Store
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from dwpz.data.queries.filters import ItemList
 
-LATEST = "LATEST"
-_VERSION = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{12}")
-
-
-def export_file(run: Run, output: str, top: int, rules: Rules) -> None:
-    table = list_table(run, Audience.of_users(run, np.arange(len(run.ids.users))), top, rules)
-    write_table(table, output)
-    logger.info("Exported %s rows to %s.", f"{len(table):,}", output)
+PATH_KEYS = ("output", "allow", "deny", "exclude", "items")  # where a text is a path or a URL
 
 
-def export_partitioned(client: Client, run: Run, folder: str, top: int, rules: Rules) -> None:
-    """The parts go into a new subfolder, and the file LATEST names it once all are there.
+@dataclass(frozen=True, kw_only=True)
+class Export(ListOptions):
+    """The keys of a job file's [[export]]."""
 
-    An object store cannot rename a folder, so that one file is what makes the export appear at once.
-    """
-    files = Store(folder).files
-    version = f"{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{run.plan.run}"
-    tasks = Tasks(client, run)
-    with span("dwpz", "export"):
-        tasks.wait(
-            tasks.submit("export-lists", _write_part, block, files.location, version, top, rules, index=block)
-            for block in run.blocks
-        )
-    if len(files.children(version)) < len(run.blocks):
-        raise ClusterError(f"The workers do not share the folder {folder}. Mount it on each of them, or use s3://.")
-    files.flush(version)
-    [previous] = files.get([LATEST])
-    files.put({LATEST: f"{version}\n".encode()}, durable=True)
-    kept = (version, (previous or b"").decode().strip())  # somebody may still be reading the previous one
-    for name in files.children(""):
-        if _VERSION.fullmatch(name) and name not in kept:
-            files.remove(name)
-    logger.info("Exported %d parts to %s/%s.", len(run.blocks), files.location, version)
+    output: str  # a file, a folder ending in "/" for partitioned Parquet, or a database's URL
+    table: str | None = None  # in that database
+    kind: Kind = "lists"
+    items: ItemList | None = None  # whose similar items or audiences to list; the default is every item
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kind not in get_args(Kind):
+            raise InputError(f"kind is {self.kind!r}. Choose from {', '.join(get_args(Kind))}.")
+        if self.kind == "lists" and self.items is not None:
+            raise InputError("items does not apply to users' lists. Use allow, or give another kind.")
+        self._require("items", str | os.PathLike | list | tuple, "a file or a list of ids")
+        self._require("output", str, "a file, a folder or a database's URL")
+        self._require("table", str, "a name")
+        self.check_for(self.kind)
+        _ = self.destination
+
+    @property
+    def destination(self) -> Destination:
+        return Destination(self.output, self.table)
 
 
-def _write_part(run: Run, block: int, folder: str, version: str, top: int, rules: Rules) -> None:
-    part = io.BytesIO()
-    block_table(run, block, top, rules).write_parquet(part)
-    Store(folder).files.put({f"{version}/part-{block:05}.parquet": part.getbuffer()})
+@dataclass(frozen=True)
+class CheckedExport:
+    rules: Rules
+    items: np.ndarray | None
+
+
+def check_export(export: Export, log: Log) -> CheckedExport:
+    """Reads the export's files and tries its conditions and its database, so that a mistake costs no fit."""
+    index = ItemIndex(log)
+    export.destination.check()
+    items = None if export.items is None else listed_items(export.items, index, "list of items", may_be_empty=True)
+    return CheckedExport(Rules.of(export, index, standing=True), items)
+
+
+def write_export(export: Export, checked: CheckedExport, run: Run, **cluster_options: Unpack[ClusterOptions]) -> None:
+    """What was at the output stays until the new export is whole."""
+    served, runner, destination = ServedRun.of(run), on_cluster(**cluster_options), export.destination
+    if checked.rules.log != served.log.id:
+        checked = check_export(export, served.log)
+    if export.kind == "lists":
+        answer = list_answer(served, checked.rules)
+    else:
+        answer = item_answer(served, checked.rules, export.kind, checked.items, runner)
+    if not (destination.is_database or destination.is_folder):
+        remove_drafts(export.output)
+    destination.deliver(replace(answer, for_everyone=True), served, runner)
+
+
+def export_exists(export: Export) -> bool:
+    """Whether an earlier night has written it. A prefix of a bucket is no object, so a folder is known by LATEST."""
+    if export.table is not None:
+        return databases.has_table(export.output, export.table)
+    return latest_version(export.output) is not None if export.destination.is_folder else exists(export.output)
+
+
+def erase_forgotten(export: Export, store: Store) -> None:
+    """Takes forgotten users out of the files that an earlier night wrote, for a night that does not replace them."""
+    if export.kind in ("similar", "together") or export.table is not None or not store.has(FORGOTTEN):
+        return
+    forgotten = ForgottenUsers(store)
+    if export.destination.is_folder:
+        erase_from_versions(export.output, forgotten)
+    elif exists(export.output):
+        remove_drafts(export.output)
+        rows = _scan(export.output)
+        users = rows.select("user").unique().collect(engine="streaming")
+        if len(without_forgotten(users, forgotten)) < len(users):
+            write_parts(_kept(rows, forgotten), export.output)
+
+
+def _scan(location: str) -> pl.LazyFrame:
+    source: str | io.BytesIO = location
+    if is_url(location):
+        bucket, key = bucket_and_key(location)
+        with failing_clearly(f"read {location}"):
+            source = io.BytesIO(bucket.get(key).bytes())
+    suffix = check_destination(location)
+    if suffix == ".csv":
+        return pl.scan_csv(source, infer_schema=False, glob=False)
+    return pl.scan_parquet(source, glob=False) if suffix == ".parquet" else pl.scan_ndjson(source, infer_schema_length=None)
+
+
+def _kept(rows: pl.LazyFrame, forgotten: ForgottenUsers) -> Iterator[pl.DataFrame]:
+    return (without_forgotten(batch, forgotten) for batch in rows.collect_batches())

@@ -1,52 +1,54 @@
-"""The questions that a published run answers. None needs a cluster."""
+"""The questions that a published run answers."""
 
 from __future__ import annotations
 
-import inspect
-import logging
-import os
-from collections.abc import Callable, Iterable, Sequence
-from functools import wraps
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from dwpz.data.ids import text_array
-from dwpz.data.queries.filters import Filters, Rules
 from dwpz.errors import InputError
-from dwpz.io import limits
-from dwpz.io.export import write_table
-from dwpz.serving.explain import reasons_for
-from dwpz.serving.lists import list_table
-from dwpz.serving.memory import KeptRun
+from dwpz.io.forks import refuse_after_fork
+from dwpz.io.ids import id_text
+from dwpz.serving.explanations.explain import reasons_for
+from dwpz.serving.explanations.reasons import Reasons
+from dwpz.serving.options import Kind, ListOptions, check_count
+from dwpz.serving.outputs import Answer, Destination, Output
 from dwpz.serving.pairs import pair_table
-from dwpz.serving.people import Audience, find_item, find_user, refuse_forgotten
-from dwpz.serving.reasons import Reasons
-from dwpz.serving.similar import similar_table
-from dwpz.serving.tables import with_titles
-from dwpz.serving.weights import weight_table
+from dwpz.serving.questions import as_list, item_answer, list_answer, one_recipient
+from dwpz.serving.rules import Rules
+from dwpz.serving.run import KeptRun, ServedRun
+from dwpz.serving.weights import everyones_weights, weights_between
+from dwpz.serving.work import Runner, in_threads
 from dwpz.store.runs import Run, from_published
 from dwpz.store.store import Location, Store
 
 if TYPE_CHECKING:
-    from dwpz.data.queries.filters import ItemList
     from dwpz.data.queries.history import Scale
     from dwpz.io.formats.tables import Source
+    from dwpz.serving.sites import Sites
 
-log = logging.getLogger(__name__)
-
-Id = str | int
-Output = str | os.PathLike[str] | None
-Options = ParamSpec("Options")
-Answer = TypeVar("Answer")
+Id = str | int | float
+_PARTS_NAMED = 5
 
 
-class Recommender:
-    """Answers from one run. Its methods may be called from several threads."""
+class Answers:
+    """Answers from one run. Its methods may be called from several threads.
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    Each is documented at the function of the same name, such as `dwpz.recommend`.
+    """
+
+    def __init__(self, run: Run, runner: Runner = in_threads, keep: bool = False) -> None:
+        """With `keep`, the run is read into memory at once."""
+        self._runner = runner
+        self._sites: Sites | None = None
+        if run.plan.task == "classifier":
+            from dwpz.serving.sites import Sites
+
+            self._run, self._sites = run, Sites(run, keep)
+        else:
+            self._run = KeptRun(run) if keep else ServedRun.of(run)
 
     def __repr__(self) -> str:
         return f"<dwpz run {self.run} of {self._run.store.location}>"
@@ -60,153 +62,136 @@ class Recommender:
         self,
         user: Id | Iterable[Id] | None = None,
         *,
-        history: Source | None = None,
+        history: Source | Iterable[Id] | None = None,
         scale: Scale | None = None,
-        top: int = 10,
-        allow: ItemList | None = None,
-        deny: ItemList | None = None,
-        exclude: Source | None = None,
-        where: str | Sequence[str] = (),
-        repeats: bool | None = None,
-        titles: bool = False,
         output: Output = None,
-    ) -> pl.DataFrame:
-        """The best items for some users, for the owners of a `history`, or else for every user.
+        table: str | None = None,
+        **options: Any,
+    ) -> pl.DataFrame | None:
+        """The best items for some users, for the owners of a history, or else for every user."""
+        run, destination = self._recommender("recommend"), _checked(output, table)
+        rules = Rules.of(ListOptions(**options), run.items)
+        return destination.deliver(list_answer(run, rules, user, history, scale), run, self._runner)
 
-        `scale` is the lowest and highest rating of the history, if it is not on the store's scale. `allow` and `deny`
-        list items, `exclude` lists pairs of user and item, and `where` holds conditions such as "genres=Comedy".
-        `repeats` lets seen items be recommended again. Columns: user, rank, item, score, p_like, basis, run.
-        """
-        self._refuse_grouped("recommend")
-        _check_top(top)
-        rules = self._rules(Filters(allow, deny, exclude, where, repeats))
-        audience = self._audience(user, history, scale)
-        items = len(self._run.ids.items) if rules.allowed is None else int(rules.allowed.sum())
-        remedy = "Lower --top, name the users, or have a job's workers write a partitioned export."
-        limits.refuse_above(limits.ANSWER_ROWS, len(audience.ids) * min(top, items), "rows", "The answer", remedy)
-        table = list_table(self._run, audience, top, rules)
-        return self._deliver(table, "item" if titles else None, output)
-
-    def predict(self, pairs: Source, *, titles: bool = False, output: Output = None) -> pl.DataFrame:
-        """The chance of a like for each pair of user and item, in order; or a grouped table's class probabilities."""
-        if self._run.plan.feedback == "classes":
-            from dwpz.serving.grouped import predict_rows
-
-            return self._deliver(predict_rows(self._run, pairs), None, output)
+    def predict(
+        self, pairs: Source, *, titles: bool = False, output: Output = None, table: str | None = None
+    ) -> pl.DataFrame | None:
+        """The chance of a like or the score for each pair of user and item; or a grouped table's probabilities."""
         from dwpz.data.queries.pairs import read_pairs
 
-        return self._deliver(pair_table(self._run, read_pairs(pairs)), "item" if titles else None, output)
+        destination = _checked(output, table)
+        refuse_after_fork("read a table to predict")
+        if self._sites is not None:
+            predicted = self._sites.predict(pairs)
+        else:
+            predicted = pair_table(self._recommender("predict"), read_pairs(pairs), titles, self._runner)
+        return destination.deliver(Answer.of(predicted), self._run, self._runner)
 
     def weights(
-        self, user: Id | None = None, *, source: Id | None = None, top: int | None = None, output: Output = None
-    ) -> pl.DataFrame:
-        """Whose data helps `user`, whom `source` helps, or else every listed weight.
+        self,
+        user: Id | None = None,
+        *,
+        source: Id | None = None,
+        top: int | None = None,
+        output: Output = None,
+        table: str | None = None,
+    ) -> pl.DataFrame | None:
+        """Whose data helps `user`, whom `source` helps, or else every listed weight."""
+        destination = _checked(output, table)
+        check_count("top", 1 if top is None else top, 1)
+        if self._sites is not None:
+            answer = Answer.of(self._sites.weights(_name(user), _name(source), top))
+        elif user is None and source is None:
+            answer = Answer(everyones_weights(self._recommender("weights"), top), ("user", None), for_everyone=True)
+        else:
+            answer = Answer.of(weights_between(self._recommender("weights"), user, source, top, self._runner))
+        return destination.deliver(answer, self._run, self._runner)
 
-        Columns: user, source, weight, rest_weight (the user's weight for each source that is not listed), run.
-        """
-        _check_top(top)
-        helped, helper = (None if name is None else find_user(self._run, str(name)) for name in (user, source))
-        return self._deliver(weight_table(self._run, helped, helper, top), None, output)
-
-    def explain(self, user: Id, item: Id, *, top: int = 5) -> Reasons | pl.DataFrame:
-        """One prediction in parts, naming the `top` largest of each kind. A grouped table's comes as a table."""
-        _check_top(top)
-        if self._run.plan.feedback == "classes":
-            from dwpz.serving.grouped import explain_row
-
-            return explain_row(self._run, str(user), str(item), top)
-        place = find_item(self._run, str(item))
-        return reasons_for(self._run, self._named([user]), place, top)
+    def explain(
+        self,
+        user: Id | None = None,
+        item: Id | None = None,
+        *,
+        history: Source | Iterable[Id] | None = None,
+        scale: Scale | None = None,
+        top: int | None = None,
+    ) -> Reasons | pl.DataFrame:
+        """What counts for one item in one person's list. A grouped table's explanation comes as a table."""
+        check_count("top", 1 if top is None else top, 1)
+        if item is None or (user is None and history is None):
+            raise InputError("Give an item to explain, and a user or a history.")
+        if self._sites is not None and history is None:
+            return self._sites.explain(str(_name(user)), str(_name(item)), top)
+        run = self._recommender("explain --history")
+        place = run.find_item(item)
+        return reasons_for(run, one_recipient(run, user, history, scale), place, top or _PARTS_NAMED)
 
     def similar(
         self,
-        item: Id,
+        item: Id | Iterable[Id] | None = None,
         *,
-        top: int = 10,
-        allow: ItemList | None = None,
-        deny: ItemList | None = None,
-        where: str | Sequence[str] = (),
-        titles: bool = False,
+        together: bool = False,
         output: Output = None,
-    ) -> pl.DataFrame:
-        """The items nearest to this one under the model's kernel. Columns: item, rank, similar, similarity, run."""
-        self._refuse_grouped("similar")
-        _check_top(top)
-        allowed = self._rules(Filters(allow, deny, where=where)).allowed
-        table = similar_table(self._run, find_item(self._run, str(item)), top, allowed)
-        return self._deliver(table, "similar" if titles else None, output)
+        table: str | None = None,
+        **options: Any,
+    ) -> pl.DataFrame | None:
+        """The items most like some items or every item, or those that are bought `together` with them."""
+        return self._for_items("together" if together else "similar", item, _checked(output, table), options)
 
-    def _rules(self, filters: Filters) -> Rules:
-        return filters.resolve(self._run.ids, self._run.snapshot.columns if filters.where else ())
+    def audience(
+        self, item: Id | Iterable[Id] | None = None, *, output: Output = None, table: str | None = None, **options: Any
+    ) -> pl.DataFrame | None:
+        """The users who are likeliest to take up each of some items, or of every item."""
+        return self._for_items("audience", item, _checked(output, table), options)
 
-    def _audience(self, user: Id | Iterable[Id] | None, history: Source | None, scale: Scale | None) -> Audience:
-        if history is not None:
-            if user is not None:
-                raise InputError("Give a user or a history, not both.")
-            from dwpz.data.queries.history import read_history
+    def _for_items(self, kind: Kind, item: Any, destination: Destination, given: dict[str, Any]) -> pl.DataFrame | None:
+        run, options = self._recommender("audience" if kind == "audience" else "similar"), ListOptions(**given)
+        options.check_for(kind)
+        items = None if item is None else np.array(list(dict.fromkeys(map(run.find_item, as_list(item)))), np.int64)
+        answer = item_answer(run, Rules.of(options, run.items), kind, items, self._runner)
+        return destination.deliver(answer, run, self._runner)
 
-            given = read_history(history, self._run.snapshot, scale)
-            return Audience.of_histories(self._run, given.users, given.ratings)
-        if scale is not None:
-            raise InputError("A scale describes a history. Give a history too, or leave the scale out.")
-        if user is None:
-            return Audience.of_users(self._run, np.arange(len(self._run.ids.users)))
-        return self._named(user if isinstance(user, Iterable) and not isinstance(user, str) else [user])
-
-    def _named(self, users: Iterable[Id]) -> Audience:
-        ids = text_array(list(dict.fromkeys(map(str, users))))
-        refuse_forgotten(self._run, ids)
-        audience = Audience.of_ids(self._run, ids)
-        if len(unknown := ids[audience.users < 0]):
-            log.warning("Unknown users get the crowd's answer: %s.", ", ".join(map(repr, unknown[:5].tolist())))
-        return audience
-
-    def _deliver(self, table: pl.DataFrame, titled: str | None, output: Output) -> pl.DataFrame:
-        if titled:
-            table = with_titles(self._run, table, titled)
-        if output is not None:
-            write_table(table, output)
-        return table
-
-    def _refuse_grouped(self, command: str) -> None:
-        if self._run.plan.feedback == "classes":
+    def _recommender(self, command: str) -> ServedRun:
+        if not isinstance(self._run, ServedRun):
             raise InputError(
                 f"`{command}` does not apply to {self._run.store.location}: it holds a grouped table, with no items to "
                 "rank. Use `predict` for class probabilities, or `weights` to see which sets help each other."
             )
+        return self._run
 
 
-def _check_top(top: int | None) -> None:
-    if top is not None and (not isinstance(top, int | np.integer) or top < 1):
-        raise InputError(f"top is {top!r}. Give a whole number of at least 1.")
+def _name(given: Id | None) -> str | None:
+    return given if given is None or isinstance(given, str) else id_text(given)
 
 
-def load(store: Location) -> Recommender:
-    """Keep the published run in memory. Load again to serve a newer one."""
-    run = from_published(Store.open(store), KeptRun)
-    if run.plan.feedback != "classes":
-        run.warm_up()
-    return Recommender(run)
+def _checked(output: Output, table: str | None) -> Destination:
+    destination = Destination(output, table)
+    destination.check()
+    return destination
 
 
-def _on_a_store(
-    method: Callable[Concatenate[Recommender, Options], Answer],
-) -> Callable[Concatenate[Location, Options], Answer]:
-    """The method as a function of a store, reading only what the one question needs."""
+def load(store: Location) -> Answers:
+    """Keep the published run in memory, for many quick questions. Load again to serve a newer one.
 
-    @wraps(method)
-    def function(store: Location, *args: Options.args, **kwargs: Options.kwargs) -> Answer:
-        return from_published(Store.open(store), lambda run: method(Recommender(run), *args, **kwargs))
+    Parameters
+    ----------
+    store : path or URL
+        The store.
 
-    signature = inspect.signature(method)
-    first, *others = signature.parameters.values()
-    function.__dict__["__signature__"] = signature.replace(parameters=[first.replace(name="store"), *others])
-    function.__qualname__ = method.__name__
-    return function
+    Returns
+    -------
+    Answers
+        Its methods `recommend`, `predict`, `weights`, `explain`, `similar` and `audience` take what the functions of
+        those names take, without the store and the cluster. They may be called from several threads.
 
+    Examples
+    --------
+    >>> served = dwpz.load("store")
+    >>> served.recommend(history=["2", "4"], top=5)
+    """
+    answers = from_published(Store.open(store), lambda run: Answers(run, keep=True))
+    if isinstance(answers._run, KeptRun):
+        from dwpz.serving.online import warm_up
 
-recommend = _on_a_store(Recommender.recommend)
-predict = _on_a_store(Recommender.predict)
-weights = _on_a_store(Recommender.weights)
-explain = _on_a_store(Recommender.explain)
-similar = _on_a_store(Recommender.similar)
+        warm_up(answers._run)
+    return answers

@@ -1,54 +1,61 @@
-"""The chance of a like for any pairs of user and item."""
+"""The chance of a like, or the score, for any pairs of user and item."""
 
 import logging
+import math
 
 import numpy as np
 import polars as pl
 
-from dwpz.data.ids import positions
+from dwpz.data.ids import find_ids, positions
 from dwpz.numerics.rows import Rows
-from dwpz.serving.people import Audience
-from dwpz.serving.tables import numbers, stamped
-from dwpz.serving.threads import in_threads
-from dwpz.store.runs import Run
+from dwpz.serving.lists.recipients import Recipients, recipients_of
+from dwpz.serving.run import ServedRun
+from dwpz.serving.tables import numbers, stamped, texts_at
+from dwpz.serving.work import Runner, Work
 
 log = logging.getLogger(__name__)
 
+_PEOPLE_AT_ONCE = 2_000
 
-def pair_table(run: Run, pairs: pl.DataFrame) -> pl.DataFrame:
+
+def pair_table(run: ServedRun, pairs: pl.DataFrame, titles: bool, runner: Runner) -> pl.DataFrame:
     """One row for each pair, in the order given."""
-    askers = pairs["user"].unique().sort()
-    audience = Audience.of_ids(run, askers)
-    owners, items = positions(askers, pairs["user"]), positions(run.ids.items, pairs["item"])
-    strangers, missing = audience.users[owners] < 0, items < 0
+    askers, width = pairs["user"].unique().sort(), len(run.items)
+    found = run.find_users(askers.to_list())
+    owners, items = positions(askers, pairs["user"]), find_ids(run.items.ids, pairs["item"])
+    strangers, missing = found.rows[owners] < 0, items < 0
+    if strangers.any():  # they all get the same answer, so one stands for them all
+        owners[strangers] = owners[strangers][0]
 
-    p_like = np.full(len(pairs), np.nan, np.float32)
-    if run.plan.feedback == "clicks":
-        log.warning("p_like is empty, because this store holds clicks and no ratings. `dwpz recommend` gives scores.")
-    else:
-        # Strangers all get the same answer, so the first stands for them all.
-        owners[strangers] = np.argmin(audience.users) if strangers.any() else 0
-        p_like[~missing] = _chances(run, audience, owners[~missing], items[~missing])
-        _report(pairs["user"].filter(strangers), "an unknown user, who gets the crowd's answer")
-    _report(pairs["item"].filter(missing), "an unknown item, so p_like is empty")
-
-    basis = pl.Series(["unknown item", "crowd", "user"]).gather(np.select([missing, strangers], [0, 1], 2))
-    return stamped(run, pairs.select("user", "item", p_like=numbers(p_like), basis=basis))
-
-
-def _chances(run: Run, audience: Audience, owners: np.ndarray, items: np.ndarray) -> np.ndarray:
-    width = len(run.ids.items)
-    distinct, places = np.unique(owners * width + items, return_inverse=True)
-    askers, lengths = np.unique(distinct // width, return_counts=True)
+    distinct, places = np.unique((owners * width + items)[~missing], return_inverse=True)
+    lengths = np.bincount(distinct // width, minlength=len(askers))
     asked = Rows.from_lengths(lengths, distinct % width, np.zeros(len(distinct)), width)
-    audience = audience.take(askers)
-    chances = np.empty(len(distinct), np.float32)
+    entries, parts = [], []
+    for people, group in recipients_of(run, found):
+        asking = np.flatnonzero(lengths[people])
+        asking = asking[np.argsort(found.keys[people[asking]], kind="stable")]
+        for some in np.array_split(asking, math.ceil(len(asking) / _PEOPLE_AT_ONCE)) if len(asking) else ():
+            entries.append(asked.entries_of(people[some]))
+            parts.append((group.take(some), asked.take(people[some])))
+    answers, values = np.empty(len(distinct), np.float32), np.full(len(pairs), np.nan, np.float32)
+    for part, found_values in enumerate(runner(Work("predict", run, _values, (), parts, len(askers)))):
+        answers[entries[part]] = found_values
+    values[~missing] = answers[places]
 
-    def predict(rows: np.ndarray) -> None:
-        chances[asked.entries_of(rows)] = run.model.predict(*audience.take(rows).fitted(run), asked.take(rows))
+    _report(pairs["user"].filter(strangers), "an unknown user, who gets the answer for someone with no history")
+    _report(pairs["item"].filter(missing), "an unknown item, which get no answer")
+    rated = run.log.summary.feedback == "ratings"
+    basis = pl.Series(["unknown item", "crowd", "user"]).gather(np.select([missing, strangers], [0, 1], 2))
+    p_like = numbers(values if rated else np.full_like(values, np.nan))
+    table = stamped(run, pairs.select("user", "item", p_like=p_like, basis=basis))
+    table = table.with_columns(title=texts_at(run.items.titles, items)) if titles else table
+    return table if rated else table.with_columns(score=numbers(values))
 
-    in_threads(run, predict, audience.batches(run))
-    return chances[places]
+
+def _values(run: ServedRun, part: tuple[Recipients, Rows]) -> np.ndarray:
+    recipients, asked = part
+    answer = run.model.predict if run.log.summary.feedback == "ratings" else run.model.score
+    return answer(*recipients.fitted(run), asked)
 
 
 def _report(ids: pl.Series, what: str) -> None:

@@ -1,49 +1,59 @@
 """Whose data helps whom."""
 
 import logging
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from dwpz.io import limits
-from dwpz.serving.people import withheld
-from dwpz.serving.tables import stamped, texts_at
-from dwpz.store.runs import Run
+from dwpz.numerics.keys import find_sorted
+from dwpz.serving.lists.recipients import StoredUsers
+from dwpz.serving.run import ServedRun
+from dwpz.serving.tables import ranks, stacked, stamped, texts_at
+from dwpz.serving.work import Runner, TablePart, Work
 
 log = logging.getLogger(__name__)
 
 
-def weight_table(run: Run, user: int | None, source: int | None, top: int | None) -> pl.DataFrame:
-    """Listed weights, heaviest first: `top` for each user, or `top` in all when they are those of one source."""
-    asked = np.arange(len(run.ids.users)) if user is None else np.array([user])
-    gone = np.flatnonzero(withheld(run, run.ids.users)).tolist()
-    wanted = [pl.col("user") != pl.col("source"), ~pl.col("user").is_in(gone), ~pl.col("source").is_in(gone)]
-    wanted += [pl.col(name) == place for name, place in [("user", user), ("source", source)] if place is not None]
-    parts = []
-    for block in np.unique(run.block_of(asked)).tolist():
-        part = (
-            _block_weights(run, block).filter(wanted).sort("user", "weight", "source", descending=[False, True, False])
-        )
-        parts.append(part if top is None else part.filter(pl.int_range(pl.len()).over("user") < top))
-        remedy = "Keep each user's heaviest weights with --top."
-        limits.refuse_above(limits.ANSWER_ROWS, sum(map(len, parts)), "rows or more", "The answer", remedy)
-
-    listed = pl.concat(parts)
-    if source is not None:
-        listed = listed.sort("weight", descending=True, maintain_order=True)[:top]
-    if user is not None and listed.is_empty():
-        log.info("No such weight is listed. Each unlisted source weighs %g.", run.fits_of(asked).rest_weight[0])
-    ids = {name: texts_at(run.ids.users, listed[name].to_numpy()) for name in ("user", "source")}
-    return stamped(run, listed.with_columns(**ids))
+def everyones_weights(run: ServedRun, top: int | None) -> Work:
+    return Work("export-weights", run, _block_weights, (None, top), run.blocks)
 
 
-def _block_weights(run: Run, block: int) -> pl.DataFrame:
-    fits = run.fits(block)
-    owners = fits.weights.owners
+def weights_between(run: ServedRun, user: Any, source: Any, top: int | None, runner: Runner) -> pl.DataFrame:
+    """The heaviest weights of one user, for one source, or both."""
+    column = None if source is None else int(find_sorted(run.sources.keys, run.find_user(source).keys)[0])
+    if user is not None:
+        found = run.find_user(user)
+        users = StoredUsers(found.ids, int(run.block_of(found.keys)[0]), found.rows)
+        table = _weights(run, users, column, top)
+        if table.is_empty():
+            rest = run.fits(users.block).rest_weight[found.rows[0]]
+            log.info("No such weight is listed. Each unlisted source weighs %g.", rest)
+        return table
+    if column == -1:
+        log.info("That user is not in the sample from which sources are drawn.")
+    table = stacked([part.table for part in runner(Work("weights", run, _block_weights, (column, None), run.blocks))])
+    order = np.lexsort((np.array(table["user"].to_list(), str), -table["weight"].to_numpy()))[:top]
+    return pl.DataFrame([cells.gather(order) for cells in table])
+
+
+def _block_weights(run: ServedRun, source: int | None, top: int | None, block: int) -> TablePart:
+    return TablePart(_weights(run, StoredUsers.of_block(run, block), source, top))
+
+
+def _weights(run: ServedRun, users: StoredUsers, source: int | None, top: int | None) -> pl.DataFrame:
+    fits, sources = run.fits(users.block), run.sources
+    weights = fits.weights.take(users.rows)
+    listed = ~run.forgotten.among(sources.keys)[weights.columns]
+    listed &= sources.keys[weights.columns] != run.members(users.block).keys[users.rows][weights.owners]
+    weights = weights.keep(listed if source is None else listed & (weights.columns == source))
+    order = np.lexsort((weights.columns, -weights.values, weights.owners))
+    order = order if top is None else order[ranks(weights.lengths) <= top]
+    owners = weights.owners[order]
     columns = {
-        "user": run.users_of(block).astype(np.int32)[owners],
-        "source": fits.weights.columns,
-        "weight": fits.weights.values,
-        "rest_weight": fits.rest_weight[owners],
+        "user": texts_at(users.ids, owners),
+        "source": texts_at(sources.ids, weights.columns[order]),
+        "weight": weights.values[order],
+        "rest_weight": fits.rest_weight[users.rows][owners],
     }
-    return pl.DataFrame(columns)
+    return stamped(run, pl.DataFrame(columns))

@@ -1,78 +1,123 @@
-"""Conditions on the item table, such as genres=Comedy or year>=1990."""
+"""Conditions on the item table, such as genres=Comedy, stock=true or released>=1995-06-01."""
 
 import logging
-import operator
+import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 
 import numpy as np
-import polars as pl
 
-from dwpz.data.ids import text_series
-from dwpz.data.snapshot import Column
+from dwpz.data.log import Column
+from dwpz.data.queries.attributes import as_year, column_named, is_blank, items_by_value
 from dwpz.errors import InputError
+from dwpz.io.values import YES_NO
 
 log = logging.getLogger(__name__)
 
-_ORDERINGS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_CONDITION = re.compile(r"\s*(.+?)\s*(!=|>=|<=|==?|>|<|~)\s*(\S.*?)\s*", re.DOTALL)
+_ORDERINGS = (">=", "<=", ">", "<")
+_RELATION = re.compile(r"!=|>=|<=|==?|>|<|~")
+_CALENDAR = re.compile(r"([0-9]{4})(?:[-/]([0-9]{1,2})(?:[-/]([0-9]{1,2}))?)?")
+_SLACK = 1e-9  # of a year: a thirtieth of a second, and far more than rounding
+_SLIP = 0.87  # Comdy is this much like Comedy, and inactive is not as much like active
+_VALUES_COMPARED = 2_000
 
 
-def meeting(condition: str, columns: Sequence[Column]) -> np.ndarray:
-    """A mask of the items that meet the condition. An item with a gap in the column meets only `!=`."""
-    parts = _CONDITION.fullmatch(condition)
-    if parts is None:
-        raise InputError(
-            f"Cannot read the condition {condition!r}. Write a column, one of = != ~ < <= > >=, and a value, "
-            "as in genres=Comedy or 'year>=1990'."
-        )
-    name, relation, value = parts.groups()
-    column = _column(name, columns)
+def meeting(condition: str, columns: Sequence[Column], may_be_unmet: bool = False) -> np.ndarray:
+    """A mask of the items that meet the condition. An item with a gap in the column meets only `!=`.
+
+    A value that no item has is refused as a typing mistake. With `may_be_unmet`, as for a standing order that must
+    survive a night with nothing on sale, it is refused only if it is one slip away from a value that is there.
+    """
+    name, relation, value = _parts(condition)
+    column = column_named(name, columns)
+    if is_blank(column):
+        return np.full(len(column.values), relation == "!=")
     relations = ("=", "!=", *(_ORDERINGS if column.kind == "number" else ["~"]))
-    if relation not in (*relations, "=="):
+    if relation not in relations:
         raise InputError(f"In {condition!r}, {column.name} is a {column.kind} column. Use {' or '.join(relations)}.")
     if relation in _ORDERINGS:
-        return _ORDERINGS[relation](column.values, _number(value, column))
+        first, last = _span(value, column)
+        cells = column.values
+        return {">=": cells >= first, ">": cells > last, "<=": cells <= last, "<": cells < first}[relation]
 
-    matches = np.logical_or.reduce([_having(column, choice.strip(), relation == "~") for choice in value.split("|")])
+    choices = [choice.strip().lower() for choice in value.split("|") if choice.strip()]
+    matches = _having(column, choices, relation == "~")
     if not matches.any():
-        complaint = f"No item's {column.name} matches {value!r}.{_suggestion(column, value)}"
-        if relation != "!=":
-            raise InputError(f"{complaint} Every list would be empty: change the condition.")
-        log.warning("%s The condition %r leaves nothing out.", complaint, condition)
+        _unmet(condition, relation, value, column, may_be_unmet or column.form == "truth")
     return ~matches if relation == "!=" else matches
 
 
-def _column(name: str, columns: Sequence[Column]) -> Column:
-    usable = [column for column in columns if column.kind != "embedding"]
-    named = [column for column in usable if column.name.lower() == name.lower()]
-    if named:
-        return max(named, key=lambda column: column.name == name)
-    if not usable:
-        raise InputError(f"The store has no item columns, so none named {name!r}. Ingest an item table with --items.")
-    raise InputError(f"The items have no column {name!r}. Use one of: {', '.join(column.name for column in usable)}.")
+def _parts(condition: str) -> tuple[str, str, str]:
+    if found := _RELATION.search(condition):
+        name, value = condition[: found.start()].strip(), condition[found.end() :].strip()
+        if name and value.strip("| "):
+            return name, found[0].replace("==", "="), value
+    raise InputError(
+        f"Cannot read the condition {condition[:200]!r}. Write a column, one of = != ~ < <= > >=, and a value, "
+        "as in genres=Comedy or 'year>=1990'."
+    )
 
 
-def _number(value: str, column: Column) -> float:
-    try:
-        return float(value)
-    except ValueError:
-        raise InputError(f"{column.name} holds numbers, and {value!r} is not one. Compare it with a number.") from None
-
-
-def _having(column: Column, value: str, anywhere: bool) -> np.ndarray:
+def _having(column: Column, choices: list[str], anywhere: bool) -> np.ndarray:
+    matches = np.zeros(len(column.values), bool)
     if column.kind == "number":
-        return column.values == _number(value, column)
-    cells = text_series(column.values).str.to_lowercase()
-    if anywhere:
-        return cells.str.contains(value.lower(), literal=True).to_numpy()
-    return cells.str.split("|").list.contains(value.lower()).to_numpy()
+        for first, last in (_span(choice, column) for choice in choices):
+            matches |= (column.values >= first) & (column.values <= last)
+        return matches
+    for entry, items in items_by_value(column).items():
+        if any(choice in entry for choice in choices) if anywhere else entry in choices:
+            matches[items] = True
+    return matches
 
 
-def _suggestion(column: Column, value: str) -> str:
+def _span(value: str, column: Column) -> tuple[float, float]:
+    """The lowest and the highest number that the value stands for. Among dates, 1995 is that whole year."""
+    if column.form != "date":
+        with suppress(ValueError):
+            if math.isfinite(number := YES_NO[value.lower()] if value.lower() in YES_NO else float(value)):
+                return number, number
+    if column.form == "date" or "year" in column.name.lower():
+        with suppress(ValueError, OverflowError):
+            start, end = _period(value)
+            return as_year(start) - _SLACK, as_year(end) - _SLACK
+    if column.form == "date":
+        raise InputError(f"{column.name} holds dates, and {value!r} is not one. Write 1995, 1995-06 or 1995-06-30.")
+    if column.form == "truth":
+        raise InputError(f"{column.name} holds true or false, and {value!r} is neither.")
+    raise InputError(f"{column.name} holds numbers, and {value!r} is not one. Compare it with a number.")
+
+
+def _period(value: str) -> tuple[datetime, datetime]:
+    """The start of a year, month, day or second, and the start of the next."""
+    if (found := _CALENDAR.fullmatch(value)) is None:
+        moment = datetime.fromisoformat(value.upper())
+        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        return moment, moment + timedelta(seconds=1)
+    start = datetime(*(int(part or 1) for part in found.groups()))  # type: ignore[arg-type]
+    if found[3]:
+        return start, start + timedelta(days=1)
+    return start, (start + timedelta(days=31 if found[2] else 366)).replace(day=1)
+
+
+def _unmet(condition: str, relation: str, value: str, column: Column, may_be_unmet: bool) -> None:
+    nearest = _nearest(value, column, _SLIP if may_be_unmet else 0.6)
+    complaint = f"No item's {column.name} matches {value!r}." + (f" The nearest is {nearest!r}." if nearest else "")
+    if relation == "!=":
+        log.warning("%s The condition %r leaves nothing out.", complaint, condition)
+    elif may_be_unmet and not (nearest and not any(map(str.isdigit, value))):
+        log.warning("%s No item meets the condition %r.", complaint, condition)
+    else:
+        raise InputError(f"{complaint} Every list would be empty: change the condition.")
+
+
+def _nearest(value: str, column: Column, likeness: float) -> str | None:
     if column.kind not in ("list", "category"):
-        return ""
-    entries = pl.Series(column.values.tolist()).str.split("|").explode().value_counts(sort=True)[:1000, 0]
-    close = get_close_matches(value, entries.drop_nulls().to_list(), n=1)
-    return f" The nearest is {close[0]!r}." if close else ""
+        return None
+    entries = items_by_value(column)
+    common = sorted(entries, key=lambda entry: -len(entries[entry]))[:_VALUES_COMPARED]
+    for entry in get_close_matches(value.lower()[:100], common, 1, likeness):
+        return next(each for each in column.values[entries[entry][0]].split("|") if each.lower() == entry)
+    return None

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dwpz.text import printable
 
 if TYPE_CHECKING:
-    from dwpz.serving.reasons import OwnRating, Reasons, Standing
+    from dwpz.serving.explanations.reasons import OwnRating, Reasons, Standing
 
 
 def in_words(reasons: Reasons) -> str:
-    opening = _clicks(reasons) if reasons.p_like is None else _parts(reasons)
-    lines = [*_heading(reasons), *opening, "", *_ranking(reasons), "", f"Run {reasons.run}"]
-    return "\n".join(map(printable, lines))
+    evidence = _purchases(reasons) if reasons.p_like is None else _parts(reasons)
+    sections = [_heading(reasons), _reasons(reasons), _ranking(reasons), evidence, [f"Run {reasons.run}"]]
+    return "\n\n".join(filter(None, ("\n".join(map(printable, lines)) for lines in sections)))
 
 
 def _name(entry: Reasons | OwnRating | Standing) -> str:
@@ -26,10 +27,17 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _heading(reasons: Reasons) -> Iterator[str]:
-    yield f"User {reasons.user}, item {reasons.item}" + (f": {reasons.title}" if reasons.title else "")
+    whose = "This history" if reasons.basis == "history" and reasons.user == "new" else f"User {reasons.user}"
+    yield f"{whose}, item {reasons.item}" + (f": {reasons.title}" if reasons.title else "")
     if reasons.basis == "crowd":
-        yield "The run does not know this user, so this is the crowd's answer."
-    yield ""
+        yield "The run does not know this user, so this is the answer for someone with no history."
+
+
+def _reasons(reasons: Reasons) -> Iterator[str]:
+    for heading, sign in ("What counts for it, and by what factor:", 1), ("What counts against it:", -1):
+        if named := [reason for reason in reasons.reasons if reason.effect * sign > 0]:
+            yield heading
+            yield from (f"{math.exp(reason.effect):9.3g}  {reason.text}" for reason in named)
 
 
 def _parts(reasons: Reasons) -> Iterator[str]:
@@ -53,10 +61,9 @@ def _parts(reasons: Reasons) -> Iterator[str]:
     yield f"{reasons.others_evidence:9.3g}  from other users, of whom {reasons.others_count:,} rated this item"
 
 
-def _clicks(reasons: Reasons) -> Iterator[str]:
-    yield "The store holds clicks, so there is no chance of a like to split."
+def _purchases(reasons: Reasons) -> Iterator[str]:
     own_items, others = _counted(reasons.own_count, "item"), _counted(reasons.others_count, "other user")
-    yield f"Evidence: their own {own_items}, and the {others} who had this one."
+    yield f"They have had {own_items}, and {others} had this one."
     if reasons.own:
         yield "Their items that are most like it:"
     for own in reasons.own:
@@ -65,8 +72,11 @@ def _clicks(reasons: Reasons) -> Iterator[str]:
 
 def _ranking(reasons: Reasons) -> Iterator[str]:
     standing, rival = reasons.standing, reasons.rival
-    if reasons.left_out:
-        seen = "have already had it" if reasons.p_like is None else f"have already rated it {reasons.rating:g}"
+    if not reasons.available:
+        yield "It is left out of every list: the item table does not list it."
+    elif reasons.left_out:
+        had = reasons.p_like is None or reasons.rating is None
+        seen = "have already had it" if had else f"have already rated it {reasons.rating:g}"
         yield f"It is left out of their list: they {seen}."
     elif standing.rank is None:
         yield f"It is not among the first {reasons.searched:,} of their list."
@@ -76,5 +86,5 @@ def _ranking(reasons: Reasons) -> Iterator[str]:
     yield "Lists are ordered by score, the product of these factors:"
     yield f"{'this':>9}" + ("" if rival is None else f"  {f'no. {rival.rank}':>9}, {_name(rival)}")
     for factor in standing.factors:
-        yield "  ".join([*(f"{entry.factors[factor]:9.3g}" for entry in compared), factor])
+        yield "  ".join([*(f"{entry.factors.get(factor, 1):9.3g}" for entry in compared), factor])
     yield "  ".join([*(f"{entry.score:9.3g}" for entry in compared), "score"])

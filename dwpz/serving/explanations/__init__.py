@@ -1,0 +1,1 @@
+"""What a prediction is made of, as data and in words."""
