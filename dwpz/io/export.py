@@ -1,6 +1,5 @@
 """Tables to files that appear whole or not at all, and that no spreadsheet runs."""
 
-import errno
 import glob
 import io
 import logging
@@ -15,8 +14,8 @@ from typing import IO, cast
 
 import polars as pl
 
-from dwpz.errors import InputError, StoreError
-from dwpz.io.locations import Location, bucket_and_key, failing_clearly, is_url
+from dwpz.errors import InputError
+from dwpz.io.locations import Location, bucket_and_key, failing_clearly, is_url, sync
 
 log = logging.getLogger(__name__)
 
@@ -150,19 +149,6 @@ def parquet_bytes(frame: pl.DataFrame) -> memoryview:
     return content.getbuffer()
 
 
-@contextmanager
-def _on_a_full_disk(destination: Location) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise StoreError(
-            f"Cannot write {destination}: {error.strerror}. What was there is unchanged. "
-            "Free some space, then run this again."
-        ) from error
-
-
 def remove_drafts(destination: Location) -> None:
     """Those that a killed process left. The caller knows that nobody is writing this file."""
     if not is_url(destination):
@@ -176,14 +162,14 @@ def replacing(destination: Location) -> Iterator[IO[bytes]]:
     """A file to write, which takes the destination's place only once it is complete."""
     if is_url(destination):
         bucket, key = bucket_and_key(os.fspath(destination))
-        with failing_clearly(f"write {destination}"), _on_a_full_disk(destination), TemporaryFile() as spool:
+        with failing_clearly(f"write {destination}"), TemporaryFile() as spool:
             yield spool
             spool.seek(0)
             bucket.put(key, spool)
         return
     path = Path(destination).expanduser().resolve()
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    with failing_clearly(f"write {destination}"), _on_a_full_disk(destination):
+    with failing_clearly(f"write {destination}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("xb") as file:
@@ -191,7 +177,7 @@ def replacing(destination: Location) -> Iterator[IO[bytes]]:
                     shutil.copymode(path, draft)
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from dwpz.pipeline.cluster.tasks import InlineTasks
 from dwpz.serving.api import Answers, Id
 from dwpz.serving.explanations.reasons import Reasons
 from dwpz.serving.outputs import Answer, Destination, Output
-from dwpz.serving.work import Runner, Work, in_threads
+from dwpz.serving.work import Runner, TablePart, Work, in_threads
 from dwpz.store.runs import Run, from_published
 from dwpz.store.store import Location, Store
 
@@ -129,7 +129,8 @@ def predict(
 
         destination = Destination(output, table)
         destination.check()
-        return destination.deliver(Answer.of(predict_sites(run, pairs, **cluster_options)), run, runner)
+        parts = (TablePart(frame) for frame in predict_sites(run, pairs, **cluster_options))
+        return destination.deliver(Answer(parts), run, runner)
 
     return from_published(Store.open(store), answer)
 

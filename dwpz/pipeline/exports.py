@@ -122,7 +122,11 @@ def _scan(location: str) -> pl.LazyFrame:
     suffix = check_destination(location)
     if suffix == ".csv":
         return pl.scan_csv(source, infer_schema=False, glob=False)
-    return pl.scan_parquet(source, glob=False) if suffix == ".parquet" else pl.scan_ndjson(source, infer_schema_length=None)
+    return (
+        pl.scan_parquet(source, glob=False)
+        if suffix == ".parquet"
+        else pl.scan_ndjson(source, infer_schema_length=None)
+    )
 
 
 def _kept(rows: pl.LazyFrame, forgotten: ForgottenUsers) -> Iterator[pl.DataFrame]:

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dwpz.data.ids import keys_of, text_array
+from dwpz.data.ids import text_array
 from dwpz.data.queries.attributes import as_written
-from dwpz.models.records import take
-from dwpz.models.results import Lists
 from dwpz.numerics.rows import Rows
 from dwpz.serving.lists.histories import NEWCOMER, FreshEvent, with_fresh_events
 from dwpz.serving.lists.ranking import best_lists

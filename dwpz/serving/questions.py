@@ -70,13 +70,17 @@ def _basket(run: ServedRun, items: list[Any]) -> Visitors:
     limits.refuse_above(limits.RATINGS_PER_USER, len(items), "items", "The history", "Ingest this many instead.")
     visitor, unknown = with_fresh_events(run, NEWCOMER, None, [FreshEvent(item) for item in items])
     if unknown and len(unknown) == len(items):
-        raise InputError(f"The history has no item of the store: it has {unknown[0]!r}, not ids like {run.items.ids[0]!r}.")
+        raise InputError(
+            f"The history has no item of the store: it has {unknown[0]!r}, not ids like {run.items.ids[0]!r}."
+        )
     if unknown:
         log.warning("Items in the history that the catalogue lacks: %d, such as %r.", len(unknown), unknown[0])
     return visitor
 
 
-def list_answer(run: ServedRun, rules: Rules, user: Any = None, history: Any = None, scale: Scale | None = None) -> Answer:
+def list_answer(
+    run: ServedRun, rules: Rules, user: Any = None, history: Any = None, scale: Scale | None = None
+) -> Answer:
     if rules.options.new_items and not run.sales.is_new.any():
         log.warning("No item is new, so no places are kept.")
     if user is None and history is None and scale is None:
@@ -93,6 +97,8 @@ def item_answer(run: ServedRun, rules: Rules, kind: Kind, items: np.ndarray | No
         return Answer(related_lists(run, asked, rules, kind == "together"), None, len(asked) > 1, "item")
     if rules.allowed is not None:
         if items is not None and len(barred := items[~rules.allowed[items]]):
-            log.warning("Items that are unlisted or filtered out get no audience, such as %r.", run.items.ids[barred[0]])
+            log.warning(
+                "Items that are unlisted or filtered out get no audience, such as %r.", run.items.ids[barred[0]]
+            )
         asked = asked[rules.allowed[asked]]
     return Answer(audiences(run, asked, rules, runner), None, True, "item")

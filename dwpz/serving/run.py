@@ -16,6 +16,7 @@ from dwpz.errors import StoreError
 from dwpz.io.ids import id_text, spellings
 from dwpz.models.inputs import People
 from dwpz.models.placements.records import STEP, Pairs, Sales
+from dwpz.models.placements.steps import stores_pairs
 from dwpz.models.results import Fits, Lists
 from dwpz.numerics.keys import find_sorted
 from dwpz.serving.errors import ForgottenUser, UnknownId
@@ -68,7 +69,11 @@ class ServedRun(RecommenderRun):
 
     @cached_property
     def pairs(self) -> Pairs:
-        return self._placements(Pairs, "pairs")
+        if stores_pairs(self.log.summary):
+            return self._placements(Pairs, "pairs")
+        from dwpz.models.placements.together import count_pairs
+
+        return count_pairs(self.context, self.context.panel)
 
     def _placements(self, kind: type[Record], part: str) -> Record:
         _ = self.plan.version or self.model_class  # says why a run that has no model cannot answer
@@ -169,7 +174,8 @@ class KeptRun(ServedRun):
             self.has_model = False
         else:
             self.has_model = True
-            self._loaded += [*map(self.shared, kept_steps), self.model, self.context.panel, self.sales, self.pairs]
+            self._loaded += [*map(self.shared, kept_steps), self.model, self.context.panel, self.sales]
+            self._loaded += [self.pairs] if stores_pairs(self.log.summary) else []
 
     def _of_block(self, block: int, kind: type[Record], part: str) -> Record:
         return self._kept.get((block, part)) or super()._of_block(block, kind, part)

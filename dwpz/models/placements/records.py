@@ -19,11 +19,17 @@ class Sales:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Counts of baskets, in which a basket weighs less the older and the larger it is."""
+    """Sums over baskets of several items. An older basket has less recency, and its weight is that over its size."""
 
-    together: Annotated[Rows, Array("items, items", "sparse", "The baskets that hold both, for the strongest pairs.")]
-    mass: Annotated[np.ndarray, Array("items", "float64", "Each item's row of pairs added up, before any was dropped.")]
-    baskets: Annotated[np.ndarray, Array("items", "int64", "How many baskets hold the item and another.")]
+    together: Annotated[Rows, Array("items, items", "sparse", "The weight of the baskets with both, for strong pairs.")]
+    weights: Annotated[np.ndarray, Array("items", "float64", "The weight of the baskets that hold the item.")]
+    recencies: Annotated[np.ndarray, Array("items", "float64", "Their recencies, added up.")]
+    baskets: Annotated[np.ndarray, Array("items", "int64", "Their number.")]
+    all_recencies: float  # of all baskets
+
+    @staticmethod
+    def empty(items: int) -> "Pairs":
+        return Pairs(Rows.empty(items, items), np.zeros(items), np.zeros(items), np.zeros(items, np.int64), 0.0)
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,9 @@ def _in_words(run: ServedRun, explanation: Explanation, top: int) -> tuple[Reaso
     """The `top` that count most for the item, then the `top` that count most against it."""
     ids, titles, named = run.items.ids, run.items.titles, []
     ordered = sorted(explanation.reasons, key=lambda reason: -abs(reason.effect))
-    for reason in [each for each in ordered if each.effect > 0][:top] + [each for each in ordered if each.effect < 0][:top]:
+    for reason in [each for each in ordered if each.effect > 0][:top] + [each for each in ordered if each.effect < 0][
+        :top
+    ]:
         own = ids[reason.item] if reason.item >= 0 else None
         text = reason.text if own is None else reason.text.replace("{item}", titles[reason.item] or f"item {own}")
         named.append(Reason(text, float(reason.effect), own))

@@ -98,7 +98,12 @@ class _Search:
         return self._fitted
 
     def _rank(
-        self, fitted: tuple[np.ndarray, People, Fits], some: np.ndarray, top: int, allowed: np.ndarray | None, barred: Rows
+        self,
+        fitted: tuple[np.ndarray, People, Fits],
+        some: np.ndarray,
+        top: int,
+        allowed: np.ndarray | None,
+        barred: Rows,
     ) -> Lists:
         who, people, fits = fitted
         if len(some) < len(who):
