@@ -47,7 +47,7 @@ def _best_of_block(run: ServedRun, model: AudienceModel, rules: Rules, part: tup
     if not (len(users.ids) and len(items)):
         return np.zeros((0, len(items)), np.float32), np.zeros((0, len(items)), users.ids.dtype)
     people = users.people(run)
-    scores, places = model.chances(run.context, people, items), np.full(len(run.items), -1)
+    scores, places = model.scores(run.context, people, items), np.full(len(run.items), -1)
     places[items] = np.arange(len(items))
     for barred in people.barred(bool(rules.options.repeats)), rules.excluded_for(users.ids, len(run.items)):
         barred = barred.keep(places[barred.columns] >= 0)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwpz.models.base import Context, Reduction
+from dwpz.models.events import Events
 from dwpz.models.inputs import LogSummary, People
 from dwpz.models.placements.records import STEP, Pairs, Placements, Sales
 
@@ -32,6 +33,12 @@ def has_baskets(summary: LogSummary) -> bool:
 def stores_pairs(summary: LogSummary) -> bool:
     """Where each user is one basket, few people ask what goes together, and those who do wait for the count."""
     return has_baskets(summary) and summary.baskets > summary.users
+
+
+def positive(context: Context, events: Events) -> Events:
+    """Without dislikes and low ratings."""
+    like_at = context.settings.like_at
+    return events.keep((events.weights > 0) & ~(events.values < (-np.inf if like_at is None else like_at)))
 
 
 def _count(context: Context, people: People) -> _Counts:

@@ -7,7 +7,7 @@ import numpy as np
 from dwpz.models.base import Context
 from dwpz.models.inputs import People
 from dwpz.models.placements.records import Pairs
-from dwpz.models.placements.steps import DAY, has_baskets
+from dwpz.models.placements.steps import DAY, has_baskets, positive
 from dwpz.numerics.rows import Rows
 
 Similar = Callable[[np.ndarray, int, np.ndarray | None], Rows]
@@ -24,9 +24,7 @@ LENDERS = 10
 
 def count_pairs(context: Context, people: People) -> Pairs:
     """In a log without baskets, all that a user has had counts as one."""
-    summary, width, events = context.summary, context.summary.items, people.events
-    like_at = context.settings.like_at
-    events = events.keep((events.weights > 0) & ~(events.values < (-np.inf if like_at is None else like_at)))
+    summary, width, events = context.summary, context.summary.items, positive(context, people.events)
     owners = events.owners
     begins = np.diff(owners, prepend=-1) != 0
     if has_baskets(summary):

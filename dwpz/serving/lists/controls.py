@@ -10,7 +10,7 @@ from dwpz.serving.tables import ranks
 
 
 class Quotas:
-    """At most so many items of a list may share a value. An item counts for each entry of a list, and a gap for none."""
+    """At most so many items of a list may share a value. Each entry of a list is a value, and a gap is none."""
 
     def __init__(self, index: ItemIndex, limits: dict[str, int]) -> None:
         self._columns = [(index.groups(name), most) for name, most in limits.items()]
