@@ -46,10 +46,6 @@ class Descriptions:
     def empty() -> Descriptions:
         return Descriptions(np.zeros(0, TEXT), np.zeros(0, TEXT), np.zeros(0, np.int8), ())
 
-    @property
-    def kinds(self) -> dict[str, str]:
-        return {column.name: column.kind for column in self.columns}
-
     def at(self, ids: np.ndarray) -> Descriptions:
         """For these ids instead, with gaps for those that are not described."""
         places = positions(self.ids, ids) if len(self.ids) else np.full(len(ids), -1)

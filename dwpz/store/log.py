@@ -1,7 +1,5 @@
 """A stored event log, as jobs and serving read it."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,11 +17,8 @@ from dwpz.models.inputs import LogSummary, People
 from dwpz.numerics.rows import Rows
 from dwpz.store.events.layout import Layout, partitions_for
 from dwpz.store.events.reader import LogReader, read_table
-from dwpz.store.records.cache import Cache
 from dwpz.store.snapshots import Snapshot, load_snapshot, save_snapshot
 from dwpz.store.store import Store
-
-_readers = Cache(limit=4, size=lambda reader: 1)
 
 
 def load_layout(store: Store, snapshot_id: str) -> Layout:
@@ -33,9 +28,9 @@ def load_layout(store: Store, snapshot_id: str) -> Layout:
     return layout
 
 
-def save_layout(store: Store, layout: Layout) -> str:
+def save_layout(store: Store, layout: Layout, overwrite: bool = False) -> str:
     """Returns the id of a snapshot of it."""
-    return save_snapshot(store, Snapshot("recommender", layout.parts, layout))
+    return save_snapshot(store, Snapshot("recommender", layout.parts, layout), overwrite)
 
 
 @dataclass(frozen=True)
@@ -55,13 +50,11 @@ class EventLog:
 
     @cached_property
     def reader(self) -> LogReader:
-        address = self.store.location, self.snapshot
-        return _readers.fetch(address, lambda: LogReader(self.store, load_layout(self.store, self.snapshot)))
+        return LogReader(self.store, load_layout(self.store, self.snapshot))
 
-    @cached_property
+    @property
     def id(self) -> str:
-        content = content_id(self.reader.layout)
-        return content if self.until is None else f"{content}-{self.until!r}"
+        return self.snapshot if self.until is None else f"{self.snapshot}-{self.until!r}"
 
     @property
     def schema(self) -> EventSchema:
@@ -108,7 +101,7 @@ class EventLog:
         """The stored events of a range, each once, with returns and types as they came; and their users."""
         reader = self.reader
         rows, users = reader.delivered(keys)
-        if reader.layout.rows > reader.layout.counts.events:
+        if reader.layout.rows > reader.layout.counts.events or reader.has_totals:
             rows = reader.current(rows)
         return rows if self.until is None else rows.take(rows.times <= self.until), users
 
@@ -124,14 +117,6 @@ class EventLog:
             attributes = Rows.from_lengths(lengths, known.columns, known.values, known.width)
         events = resolve(rows, users.keys, layout.items, self.schema)
         return Users(users.texts, People(events, self.schema.feedback, users.keys, np.full(len(events), -1), attributes))
-
-
-def content_id(layout: Layout) -> str:
-    """The same for logs that every model reads alike, however they were split into nights."""
-    meaning = [layout.schema[name] for name in ("feedback", "clock", "event_types")]
-    tables = [layout.item_tables.merged, layout.attributes, layout.attribute_names]
-    content = [layout.counts.content, layout.catalogue, meaning, tables, layout.embedded and layout.embedded.model]
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
 def _widest(spans: Iterable[tuple[float, float] | None]) -> tuple[float, float] | None:

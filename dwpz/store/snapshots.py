@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -42,15 +42,15 @@ def snapshot_path(snapshot_id: str) -> str:
     return f"{SNAPSHOTS}/{snapshot_id}"
 
 
-def save_snapshot(store: Store, snapshot: Snapshot) -> str:
-    """Returns an id that depends on the data and its nights, but not on when they came or what files held them."""
-    timeless = snapshot
-    if snapshot.log:
-        nights = tuple(replace(night, arrived="", source="") for night in snapshot.log.nights)
-        timeless = replace(snapshot, log=replace(snapshot.log, nights=nights))
-    snapshot_id = hashlib.sha256(json.dumps(split(timeless, {})).encode()).hexdigest()[:16]
-    if not store.intact(snapshot_path(snapshot_id)):
-        store.write(snapshot_path(snapshot_id), snapshot)
+def save_snapshot(store: Store, snapshot: Snapshot, overwrite: bool = False) -> str:
+    """Returns an id that depends on the data and on its nights' numbers, but not on the form in which it came."""
+    log = snapshot.log
+    identity = [log.content, [night.number for night in log.nights]] if log else split(snapshot, {})
+    snapshot_id = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+    path = snapshot_path(snapshot_id)
+    # One that is there may be in use. If its parts differ, they hold the same in other layers.
+    if overwrite or not store.intact(path):
+        store.write(path, snapshot)
     return snapshot_id
 
 

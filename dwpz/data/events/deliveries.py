@@ -6,23 +6,27 @@ from dataclasses import replace
 import numpy as np
 
 from dwpz.data.events.rows import CONTENT, IDENTITY, UNKNOWN_TIME, EventRows, hashed, places_in_runs
+from dwpz.data.ids import keys_of
+from dwpz.numerics.keys import find
+
+TOTAL = "total"  # the type of an event that stands for all that a user did with an item up to its time
+_TOTAL_KEY = keys_of([TOTAL])[0]
+_COPY_BITS = 21  # enough for all of one user's events
 
 
-def numbered(rows: EventRows, apart_from_night: int = 0) -> EventRows:
+def numbered(rows: EventRows, digest: int = 0) -> EventRows:
     """One night's rows in order, with equal ones told apart. Equal rows that share an event id are one event.
 
-    Two nights number their copies alike, so the log has as many as the night with the most. With
-    `apart_from_night`, no other night has these numbers, and the copies add up.
+    Two nights number their copies alike, so the log has as many as the night with the most. Given the
+    night's `digest`, only a resend of the same file has these numbers, and the copies of other nights add to them.
     """
     rows = rows.take(rows.order())
     rows = rows.take(~(rows.repeats(IDENTITY) & (rows.ids != 0)))
-    return replace(rows, copies=places_in_runs(rows.repeats(IDENTITY)) + (apart_from_night << 32))
+    return replace(rows, copies=places_in_runs(rows.repeats(IDENTITY)) + (digest >> (_COPY_BITS + 1) << _COPY_BITS))
 
 
-def current(rows: EventRows, are_ratings: bool, totals_night: int | None = None) -> EventRows:
+def current(rows: EventRows, are_ratings: bool) -> EventRows:
     """Each event once, without those that a later night has corrected. The rows are in order."""
-    if totals_night is not None:
-        rows = rows.take(~_in_totals(rows, totals_night))
     rows = rows.take(~np.roll(rows.repeats(IDENTITY), -1))
     if not len(rows):
         return rows
@@ -36,7 +40,7 @@ def current(rows: EventRows, are_ratings: bool, totals_night: int | None = None)
             corrected |= timed & _outdated(rows, hashed(pairs, rows.times), timed)
         if (untimed := rated & ~timed).any():
             corrected |= rated & _outdated(rows, pairs, untimed)
-    return rows.take(~corrected)
+    return _with_totals_reduced(rows.take(~corrected))
 
 
 def _outdated(rows: EventRows, subjects: np.ndarray, correcting: np.ndarray) -> np.ndarray:
@@ -54,17 +58,25 @@ def _sent_before_ids(rows: EventRows) -> np.ndarray:
     return (rows.ids == 0) & (places_in_runs(repeats) < np.bincount(groups, rows.ids != 0)[groups])
 
 
-def _in_totals(rows: EventRows, night: int) -> np.ndarray:
-    """That night gave each pair's count at its last time. An export that repeats that moment repeats what led to it."""
-    totals = (rows.first == night) & (rows.times != UNKNOWN_TIME)
-    if not totals.any():
-        return totals
-    pairs = hashed(rows.users, rows.items)
-    distinct, groups = np.unique(pairs, return_inverse=True)
-    ends = np.full(len(distinct), np.nan)
-    ends[groups[totals]] = rows.times[totals]
-    exports, later = hashed(pairs, rows.first), rows.first != night
-    return later & (rows.times <= ends[groups]) & np.isin(exports, exports[later & (rows.times == ends[groups])])
+def are_totals(rows: EventRows) -> np.ndarray:
+    return rows.kinds == _TOTAL_KEY
+
+
+def covering_totals(rows: EventRows, totals: EventRows) -> np.ndarray:
+    """For each row, the place of the total that stands for it, or -1."""
+    if not len(totals):
+        return np.full(len(rows), -1)
+    places = find(hashed(totals.users, totals.items), hashed(rows.users, rows.items))
+    return np.where((rows.times <= totals.times[places]) & (rows.values > 0) & ~are_totals(rows), places, -1)
+
+
+def _with_totals_reduced(rows: EventRows) -> EventRows:
+    """A total keeps only what the pair's single events do not account for."""
+    if not (totals := are_totals(rows)).any():
+        return rows
+    places, values = covering_totals(rows, rows.take(totals)), np.array(rows.values)
+    values[totals] -= np.bincount(places[places >= 0], values[places >= 0], np.count_nonzero(totals))
+    return replace(rows, values=values).take(~totals | (values > 0))
 
 
 def condensed(rows: EventRows, nights: Sequence[int]) -> EventRows:

@@ -1,113 +1,132 @@
-"""Tables in, a snapshot in the store. Needs no cluster."""
+"""dwpz.ingest: tables in, a night in the store."""
 
-import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, fields
+from typing import Any
 
-from dwpz.data.build import build_snapshot, sources_of, within_limits
-from dwpz.data.merge import appended, without_users
-from dwpz.data.snapshot import Snapshot
 from dwpz.errors import InputError
 from dwpz.io.formats.tables import Source
 from dwpz.io.locations import Location
 from dwpz.io.options import ReadOptions
+from dwpz.pipeline.cluster.session import ClusterOptions, open_session
+from dwpz.pipeline.ingest.night import ingest_night
+from dwpz.pipeline.ingest.reading import Request
+from dwpz.pipeline.migration.api import migrate_if_needed
+from dwpz.store.events.layout import Overlap
 from dwpz.store.lock import writing
-from dwpz.store.snapshots import forgotten, latest_snapshot, load_snapshot, save_snapshot, set_latest
+from dwpz.store.log import load_layout
+from dwpz.store.snapshots import latest_snapshot, load_snapshot
 from dwpz.store.store import Store
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Ingested:
-    """What the store now holds. For a grouped table, users are sets and items are rows."""
+    """What the store now holds, and what this ingest did. For a grouped table, users are sets and items are rows."""
 
     snapshot: str
     users: int
     items: int
-    ratings: int
+    ratings: int  # that is, events
     changed: bool
+    night: int | None = None  # None if the store already had just this input
+    new: int = 0
+    had: int = 0  # rows that repeated stored events
+    corrected: int = 0  # rows that took the place of stored events
 
 
 def ingest(
-    ratings: Source,
+    ratings: Source | None = None,
     items: Source | Sequence[Source] | None = None,
     *,
     store: Location | Store,
+    users: Source | Sequence[Source] | None = None,
     append: bool = False,
-    user_column: str | None = None,
-    item_column: str | None = None,
-    rating_column: str | None = None,
-    count_column: str | None = None,
-    time_column: str | None = None,
-    time_format: str | None = None,
-    unrated: float | str | Sequence[float | str] | None = None,
-    item_key: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    replace: bool = False,
+    overlap: Overlap | None = None,
+    embed: str | None = None,
     set_column: str | None = None,
     label_column: str | None = None,
     id_column: str | None = None,
     group_column: str | None = None,
+    **options: Any,
 ) -> Ingested:
-    """Make these tables the data that the next fit starts from; with `append`, add them to it.
+    """Make these tables the data that the next fit starts from, or add them to it. After an error nothing has changed.
 
-    Tables are paths, folders, globs, s3:// URLs or data frames. `columns` maps an item column to "text", "list",
-    "category", "number", "embedding", "title" or "ignore". With `set_column` and `label_column`, the first table is
-    a grouped table rather than ratings. After any error the store is as it was.
+    Parameters
+    ----------
+    ratings : path, URL or data frame
+        The events: ratings, purchases, views and so on. With `append`, it may be left out.
+    items, users : path, URL or data frame, or a list of them
+        Tables that describe the items, and the users.
+    store : str or path
+        A folder or an s3:// URL, which is made if it is not there.
+    append : bool
+        Add to the stored data. Events that it already has are not counted again.
+    replace : bool
+        Take the place of the stored data even if that drops more than a quarter of its events.
+    overlap : {"skip", "add"}, optional
+        For events with only a date or no time: whether a row that equals a stored one is the same event, or another.
+        The store remembers it.
+    embed : str, optional
+        A sentence model that turns the items' texts into vectors, or "none". The store remembers it.
+    set_column, label_column, id_column, group_column : str, optional
+        With the first two, the first table is a grouped table rather than events.
+    **options
+        How to read the tables, named as the command's options are: `user_column`, `time_format`, `unrated`,
+        `events={"view": 0.1}`, `columns={"zip": "category"}` and so on. And where to run: `workers`, `scheduler`,
+        `tls`, `cluster`, `memory`.
+
+    Returns
+    -------
+    Ingested
+        The size of the stored data, the night's number, and how many of its rows were `new` or the store `had`.
+
+    Examples
+    --------
+    >>> dwpz.ingest("data/ratings.csv", items="data/items.csv", store="films").users
+    150
+    >>> dwpz.ingest("data/ratings.csv", store="films", append=True).new
+    0
     """
-    codes = () if unrated is None else (unrated,) if isinstance(unrated, str | float | int) else tuple(unrated)
-    options = ReadOptions(
-        user_column, item_column, rating_column, count_column, time_column, time_format, codes, item_key, columns or {}
-    )
-    if set_column or label_column or id_column or group_column:
-        if not (set_column and label_column):
-            raise InputError("A grouped table needs both --set-column and --label-column.")
-        if append or sources_of(items) or options != ReadOptions(kinds=options.kinds):
-            raise InputError("A grouped table is ingested whole: leave out --append, --items and options for ratings.")
-        from dwpz.data.grouped import build_grouped_snapshot
-
-        snapshot = build_grouped_snapshot(ratings, set_column, label_column, id_column, group_column, options.kinds)
-        return _save(Store.create(store), snapshot)
-    if append and (opened := _with_data(store)):
-        with writing(opened):
-            old = load_snapshot(opened, latest_snapshot(opened) or "")
-            if old.data.feedback == "classes":
-                raise InputError(f"{opened.location} holds a grouped table, which cannot be appended to.")
-            return _save(opened, within_limits(appended(old, build_snapshot(ratings, items, options, old))))
-    snapshot = build_snapshot(ratings, items, options)  # first, so that bad input leaves no empty store behind
-    return _save(Store.create(store), snapshot)
-
-
-def _with_data(location: Location | Store) -> Store | None:
-    """The first night of an appending job finds no store yet."""
-    store = location if isinstance(location, Store) else Store(location)
-    if store.files.children("") and latest_snapshot(Store.create(store)):
-        return store
-    log.warning("%s has no data to append to, so these tables start it", store.location)
-    return None
+    reading = ReadOptions(**{each.name: options.pop(each.name) for each in fields(ReadOptions) if each.name in options})
+    cluster_options: ClusterOptions = options  # type: ignore[assignment]  # open_session refuses any others
+    items, users = (None if isinstance(given, list | tuple) and not given else given for given in (items, users))
+    if append and replace:
+        raise InputError("Give either --append or --replace, not both.")
+    if overlap not in (None, "skip", "add"):
+        raise InputError(f"--overlap takes skip or add, not {overlap!r}.")
+    request = Request(ratings, items, users, reading, append, replace, overlap, embed, any(value is not None for value in options.values()))
+    roles = {"set_column": set_column, "label_column": label_column, "id_column": id_column, "group_column": group_column}
+    with open_session(**cluster_options) as session:
+        migrate_if_needed(store, cluster=session)
+        opened = store if isinstance(store, Store) else Store(store)
+        # A new store is made only once the input has proved readable.
+        with writing(Store.create(opened)) if opened.files.children("") else nullcontext():
+            if any(roles.values()) or (append and _holds_grouped_table(opened)):
+                return _ingest_grouped_table(opened, request, roles)
+            snapshot, night, is_recorded, changed = ingest_night(session, opened, request)
+            log = load_layout(opened, snapshot)
+    size = log.users, log.items, log.counts.events
+    return Ingested(snapshot, *size, changed, night.number if is_recorded else None, night.new, night.had, night.corrected)
 
 
-def _save(store: Store, snapshot: Snapshot) -> Ingested:
-    with writing(store):
-        gone = forgotten(store, snapshot.data.user_keys)
-        if gone.all():
-            raise InputError("Every user in this data was erased with `dwpz forget`. The store is unchanged.")
-        if gone.any():
-            log.info("Left out %s forgotten user(s)", f"{gone.sum():,}")
-        snapshot = without_users(snapshot, gone)
-        before, saved = latest_snapshot(store), save_snapshot(store, snapshot)
-        set_latest(store, saved)
-    rows = snapshot.data.ratings
-    result = Ingested(saved, len(rows), rows.width, len(rows.values), saved != before)
-    log.info("Snapshot %s%s: %s", saved, "" if result.changed else " (unchanged)", _summary(snapshot, result))
-    return result
+def _holds_grouped_table(store: Store) -> bool:
+    latest = latest_snapshot(store)
+    return latest is not None and load_snapshot(store, latest).task == "classifier"
 
 
-def _summary(snapshot: Snapshot, size: Ingested) -> str:
-    if snapshot.data.feedback == "classes":
-        return f"{size.ratings:,} rows in {size.users:,} sets"
-    values = snapshot.data.ratings.values
-    kind = (
-        "clicked pairs" if snapshot.data.feedback == "clicks" else f"ratings from {values.min():g} to {values.max():g}"
-    )
-    return f"{size.ratings:,} {kind}, {size.users:,} users, {size.items:,} items"
+def _ingest_grouped_table(store: Store, request: Request, roles: dict[str, Any]) -> Ingested:
+    from dwpz.pipeline.sites.ingest import ingest_sites
+
+    options = request.options
+    if not request.append and not (roles["set_column"] and roles["label_column"]):
+        raise InputError("A grouped table needs both --set-column and --label-column.")
+    others = request.items, request.users, request.overlap, request.embed
+    if request.events is None or any(other is not None for other in others) or options != ReadOptions(columns=options.columns, encoding=options.encoding):
+        raise InputError("A grouped table comes in one table: leave out --items, --users and the options for events.")
+    if not request.replace and (latest := latest_snapshot(store)) and not _holds_grouped_table(store):
+        events = load_layout(store, latest).counts.events
+        raise InputError(f"A grouped table would drop all {events:,} events in {store.location}. Use another store, or --replace.")
+    done = ingest_sites(request.events, store, **roles, kinds=options.columns, append=request.append, encoding=options.encoding)
+    return Ingested(done.snapshot, done.sets, done.rows, done.rows, done.changed)

@@ -1,5 +1,6 @@
 """What a snapshot records about an event log: its nights, and the parts that hold them."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -32,7 +33,7 @@ class Night:
     corrected: int = 0
     rewritten: float = 0.0  # the share of the stored events that it changed or dropped
     replaced: str | None = None  # the snapshot that it replaced, if any
-    totals: bool = False  # each row is a pair's count at its last time, as stores of format 1 held clicks
+    apart: bool = False  # its rows add to equal rows of other nights, rather than repeat them
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,17 @@ class Layout:
     def rows(self) -> int:
         """With the rows that repeat or were corrected, unlike `counts.events`."""
         return sum(layer.rows for layer in self.layers)
+
+    @property
+    def embedded_model(self) -> str | None:
+        return self.embedded.model if self.embedded else None
+
+    @property
+    def content(self) -> list[Any]:
+        """Equal for logs that every model reads alike, however they were split into nights."""
+        meaning = [self.schema["feedback"], self.schema["clock"], json.dumps(self.schema["event_types"])]
+        tables = [self.item_tables.merged, self.user_tables.merged, self.embedded_model]
+        return [self.counts.content, self.catalogue, *meaning, *tables]
 
     @property
     def parts(self) -> tuple[str, ...]:

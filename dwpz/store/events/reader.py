@@ -8,7 +8,7 @@ import numpy as np
 
 from dwpz.data.attributes import Attributes
 from dwpz.data.descriptions import Descriptions
-from dwpz.data.events.deliveries import current
+from dwpz.data.events.deliveries import TOTAL, current
 from dwpz.data.events.rows import EventRows, Labels
 from dwpz.data.log import Catalogue, KeyRange
 from dwpz.io.schema.events import EventSchema
@@ -25,8 +25,11 @@ _segments = Cache(limit=96 << 20, size=lambda columns: 32 * int(columns.starts[-
 _item_orders = Cache(limit=2, size=lambda order: 1)
 
 
-def read_table(store: Store, path: str | None) -> Descriptions:
-    return store.read(path, Descriptions) if path else Descriptions.empty()
+def read_table(store: Store, path: str | None, columns: bool = True) -> Descriptions:
+    if path is None or columns:
+        return store.read(path, Descriptions) if path else Descriptions.empty()
+    ids, titles, listing = (store.read(path, np.ndarray, name) for name in ("ids", "titles", "listing"))
+    return Descriptions(ids, titles, listing, ())
 
 
 class LogReader:
@@ -39,6 +42,10 @@ class LogReader:
     @cached_property
     def schema(self) -> EventSchema:
         return EventSchema.from_json(self.layout.schema)
+
+    @property
+    def has_totals(self) -> bool:
+        return any(kind.name == TOTAL for kind in self.schema.event_types)
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -80,8 +87,7 @@ class LogReader:
         """The delivered rows without repeats, and without those that were corrected."""
         if len(self.layout.nights) < 2:
             return rows
-        totals = next((night.number for night in self.layout.nights if night.totals), None)
-        return current(rows, self.schema.feedback == "ratings", totals)
+        return current(rows, self.schema.feedback == "ratings")
 
     def names(self, keys: KeyRange) -> Labels:
         """Those of the baskets and event types in this range."""
@@ -93,6 +99,18 @@ class LogReader:
         found = [self.store.read(path, np.ndarray, "columns/users/keys") for path in self._paths(keys)]
         found += [self.store.read(path, np.ndarray, "users/keys") for path in self._attribute_paths(keys)]
         return np.unique(np.concatenate([np.zeros(0, np.uint64), *(each[keys.within(each)] for each in found)]))
+
+    def user_labels(self, keys: KeyRange) -> Labels:
+        """Those in the range who have an event."""
+        found = (self.store.read(path, Labels, "columns/users") for path in self._paths(keys))
+        return Labels.union([users.take(keys.within(users.keys)) for users in found])
+
+    def used_items(self, keys: KeyRange) -> np.ndarray:
+        """A mask over the catalogue: the items of the segments that reach into this range."""
+        used = np.zeros(self.layout.items, bool)
+        for path in self._paths(keys):
+            used[self.find_items(self.store.read(path, np.ndarray, "columns/items/keys"))] = True
+        return used
 
     def attributes(self, keys: KeyRange) -> list[Attributes]:
         return [self.store.read(path, Attributes).within(keys) for path in self._attribute_paths(keys)]

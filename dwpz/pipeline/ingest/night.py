@@ -1,0 +1,142 @@
+"""One ingest of events: the night joins the stored log or takes its place, and the pointer moves."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import replace
+
+from dwpz.errors import InputError, StoreError
+from dwpz.io.schema.events import EventSchema
+from dwpz.pipeline.cluster.session import Session
+from dwpz.pipeline.forget import without_forgotten
+from dwpz.pipeline.ingest.changes import appended, within_limits
+from dwpz.pipeline.ingest.comparison import compare
+from dwpz.pipeline.ingest.reading import Request, Stored, is_ambiguous, read_night
+from dwpz.pipeline.ingest.tables import embedded
+from dwpz.store.events.layout import Layout, Night
+from dwpz.store.log import EventLog, save_layout
+from dwpz.store.pointer import Pending, move_pointer, read_pointer
+from dwpz.store.snapshots import flush_snapshots, latest_snapshot, load_snapshot
+from dwpz.store.store import Store
+from dwpz.store.verify import faults_in
+
+log = logging.getLogger(__name__)
+
+_MOST_DROPPED = 0.25  # of the stored events, without --replace
+
+
+def ingest_night(session: Session, store: Store, request: Request) -> tuple[str, Night, bool, bool]:
+    """Returns the latest snapshot, the night, whether it was recorded, and whether it changed the data."""
+    stored = _stored(session, store, request.replace)
+    if request.events is None and not (request.append and stored.log):
+        raise InputError("Name a table of events. Items or users alone can only be appended to a stored log.")
+    if request.append and not stored.log:
+        log.warning("%s has no data to append to, so these tables start it", store.location)
+        request = replace(request, append=False)
+    if stored.snapshot and not stored.log and not request.replace:
+        raise InputError(f"{store.location} holds a grouped table, which this would drop. Use another store, or --replace.")
+    with ExitStack() as stack:
+        own = read_night(session, store, request, stored, stack)
+        if stored.log and request.append:
+            new = appended(session, store, stored.log, own)
+            _refuse_ambiguous(new, stored.log)
+        else:
+            new, stored = _replacing(session, store, own, stored, request.replace)
+        old, night = stored.log, new.nights[-1]
+        changed = old is None or new.content != old.content
+        if stored.snapshot and old and not changed and _adds_nothing(store, new, old):
+            log.info("The store already has this input: %s. It holds %s.", arrivals(night), size(store, stored.snapshot))
+            if stored.snapshot != latest_snapshot(store):
+                move_pointer(store, snapshot=stored.snapshot)
+            return stored.snapshot, night, False, False
+        after = save_layout(store, new, overwrite=True)
+        alone = save_layout(store, own, overwrite=True) if request.append else after
+        _record(store, Pending(night.number, stored.snapshot, after, alone), night)
+    log.info("Night %d: %s. The store holds %s.", night.number, arrivals(night), size(store, after))
+    return after, night, True, changed
+
+
+def _stored(session: Session, store: Store, may_be_damaged: bool) -> Stored:
+    latest = latest_snapshot(store)
+    if latest is None:
+        return Stored()
+    try:
+        latest = without_forgotten(session, store, latest)
+        return Stored.of(store, latest, load_snapshot(store, latest).log)
+    except StoreError as damage:
+        if not may_be_damaged:
+            raise
+        log.warning("The data to replace cannot be read: %s", damage)
+        return Stored()
+
+
+def _replacing(session: Session, store: Store, own: Layout, stored: Stored, allowed: bool) -> tuple[Layout, Stored]:
+    """The new log with its night's counts, and the stored one, unless that proves to be damaged."""
+    old, [night] = stored.log, own.nights
+    own = embedded(store, within_limits(own), old.embedded if old else None)
+    if old is None:
+        return replace(own, nights=(replace(night, replaced=stored.snapshot),)), stored
+    try:
+        found = compare(session, store, old, own)
+    except StoreError:
+        if not allowed:
+            raise
+        return own, Stored()
+    events = old.counts.events
+    dropped = max(found.abandoned, events - own.counts.events)
+    if dropped > _MOST_DROPPED * events and not allowed:
+        raise InputError(
+            f"{night.source} has {own.counts.events:,} events, and would drop {dropped:,} of the {events:,} in "
+            f"{store.location}. Nothing was changed. Give --append to add to them, or --replace to drop them."
+        )
+    counts = {"new": found.gained, "had": night.rows - found.gained, "rewritten": found.lost / max(events, 1)}
+    return replace(own, nights=(replace(night, **counts, replaced=stored.snapshot),)), stored
+
+
+def _refuse_ambiguous(new: Layout, old: Layout) -> None:
+    night, schema = new.nights[-1], EventSchema.from_json(new.schema)
+    if night.had and new.overlap is None and is_ambiguous(schema) and not _is_resent(night, old):
+        raise InputError(
+            f"{night.had:,} of the {night.rows:,} rows in {night.source} equal stored events, and with "
+            f"{'only dates' if schema.dates_only else 'no times'} they could be the same events or further ones. "
+            "Nothing was changed. Give --overlap skip if your exports repeat earlier rows, or --overlap add if each "
+            "holds only new ones. The store remembers it. In a job file it is `overlap`, under [ingest]."
+        )
+
+
+def _is_resent(night: Night, old: Layout) -> bool:
+    return any(earlier.digest == night.digest for earlier in old.nights)
+
+
+def _adds_nothing(store: Store, new: Layout, old: Layout) -> bool:
+    """A night that only repeats part of the log is still recorded: its rows must outlast the nights that they repeat."""
+    night = new.nights[-1]
+    if new.overlap != old.overlap:
+        return False
+    if night.mode == "append":
+        return not night.rows or _is_resent(night, old)
+    return new.schema == old.schema and not faults_in(store, set(old.parts) - set(new.parts))
+
+
+def _record(store: Store, entry: Pending, night: Night) -> None:
+    pointer = read_pointer(store)
+    flush_snapshots(store, [entry.after, entry.own])
+    # A refused night that is sent again is judged again, so it need not be kept twice.
+    refused = tuple(each for each in pointer.refused if not _is_same(store, each.own, entry.own))
+    pending = (*pointer.pending, entry) if entry.before else (entry,)
+    move_pointer(store, snapshot=entry.after, nights=night.number, pending=pending, refused=refused)
+
+
+def _is_same(store: Store, snapshot: str, other: str) -> bool:
+    logs = [load_snapshot(store, each).log for each in (snapshot, other)]
+    return len({repr(log and (log.counts, log.item_tables.merged, log.user_tables.merged)) for log in logs}) == 1
+
+
+def arrivals(night: Night) -> str:
+    corrected = f", {night.corrected:,} corrected" if night.corrected else ""
+    return f"{night.new:,} new row(s){corrected}, and {night.had:,} that the store already had"
+
+
+def size(store: Store, snapshot: str) -> str:
+    found = EventLog(store, snapshot).summary
+    what = f"ratings from {found.scale[0]:g} to {found.scale[1]:g}" if found.scale else "events"
+    return f"{found.events:,} {what}, {found.users:,} users, {found.items:,} items"

@@ -1,0 +1,142 @@
+"""Reads a night's files as a log of their own, holding them to the ways of the stored one."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import polars as pl
+
+from dwpz.data.descriptions import Descriptions
+from dwpz.data.ids import sorted_union, text_series
+from dwpz.data.items.describe import describe
+from dwpz.data.log import KeyRange
+from dwpz.data.overlap import check_spelling
+from dwpz.errors import BusyError, InputError
+from dwpz.io.formats.tables import Source
+from dwpz.io.options import ReadOptions
+from dwpz.io.scan.batches import read_piece
+from dwpz.io.scan.plan import plan_scan
+from dwpz.io.scan.tally import finish_scan
+from dwpz.io.schema.events import EventSchema
+from dwpz.pipeline.cluster.session import Session
+from dwpz.pipeline.ingest.frames import new_night, open_staging, own_log, stage
+from dwpz.pipeline.ingest.layers import INLINE_ROWS, tasks_for
+from dwpz.pipeline.ingest.staging import Staged, combined
+from dwpz.pipeline.ingest.tables import descriptions_of, stored_kinds, with_dropped_items
+from dwpz.store.events.layout import Embedded, Layout, Overlap, partitions_for
+from dwpz.store.events.reader import LogReader, read_table
+from dwpz.store.lock import writing
+from dwpz.store.pointer import read_pointer
+from dwpz.store.snapshots import forgotten_keys
+from dwpz.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    events: Source | None
+    items: Source | Sequence[Source] | None
+    users: Source | Sequence[Source] | None
+    options: ReadOptions
+    append: bool
+    replace: bool
+    overlap: Overlap | None
+    embed: str | None
+    names_cluster: bool  # its workers must find the store, however small the input
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The latest data, as far as reading a night needs it."""
+
+    snapshot: str | None = None
+    log: Layout | None = None
+    schema: EventSchema | None = None
+    items: pl.Series = field(default_factory=lambda: text_series([]))
+    some_users: pl.Series = field(default_factory=lambda: text_series([]))
+    item_table: Descriptions = field(default_factory=Descriptions.empty)  # without its columns
+
+    @staticmethod
+    def of(store: Store, snapshot: str, layout: Layout | None) -> "Stored":
+        if layout is None:
+            return Stored(snapshot)
+        reader = LogReader(store, layout)
+        users = reader.user_labels(KeyRange.part(0, partitions_for(layout.users, 50_000))).texts
+        table = read_table(store, layout.item_tables.merged, columns=False)
+        return Stored(snapshot, layout, reader.schema, text_series(reader.catalogue.ids), text_series(users), table)
+
+
+def read_night(session: Session, store: Store, request: Request, stored: Stored, stack: ExitStack) -> Layout:
+    """`stack` holds the staged rows and the store's lock. Bad input that is small leaves no new store behind."""
+    pointer, forgotten, old = read_pointer(store), forgotten_keys(store), stored.log
+    scan = None if request.events is None else plan_scan(request.events, request.options, stored.schema, append=request.append)
+    name, rows = (scan.name, scan.estimated_rows) if scan else ("tables alone", 0)
+    if rows > INLINE_ROWS or request.names_cluster:
+        stack.enter_context(writing(Store.create(store)))
+    tasks = tasks_for(session, store, rows)
+    staging = stack.enter_context(open_staging(tasks, store, name, rows, forgotten, scan and getattr(scan, "fingerprint", None)))
+    if scan:
+        staged = stage(tasks, staging, partial(read_piece, replace(scan, pieces=())), scan.pieces)
+        schema = finish_scan(scan, staged.tally)
+        _check_events(name, staged, stored, request.append)
+    else:
+        staged, schema = combined(name), stored.schema or EventSchema()
+    items = _item_table(store, request, stored, staged, schema)
+    users = _users_table(store, request, stored, staged, schema)
+    stack.enter_context(writing(Store.create(store)))
+    if read_pointer(store) != pointer:
+        raise BusyError(f"Another job has just made the store {store.location}. Run this again.")
+    overlap = request.overlap or (old.overlap if old else None)
+    resent = [night for night in old.nights if night.digest == staged.digest] if old and request.append else []
+    apart = resent[0].apart if resent else overlap == "add" and is_ambiguous(schema)
+    night = replace(new_night(pointer.nights + 1, "append" if request.append else "replace", name, staged), apart=apart)
+    items, users = items and items.without_remarks_by(forgotten), users and users.without_ids(forgotten)
+    own = own_log(session, tasks, staging, staged, night, schema, items, users, old.rows if old and request.append else 0)
+    model = request.embed or (old.embedded_model if old else None)
+    return replace(own, overlap=overlap, embedded=Embedded(model) if model and model != "none" else None)
+
+
+def is_ambiguous(schema: EventSchema) -> bool:
+    """Whether equal rows in two exports might be two events. A rating that is given again changes nothing."""
+    is_dated = schema.clock != "none" and not schema.dates_only
+    return schema.feedback == "implicit" and not (is_dated or schema.has("event_id") or schema.has("basket"))
+
+
+def _check_events(name: str, staged: Staged, stored: Stored, append: bool) -> None:
+    if not staged.rows and not append:
+        reason = "was erased with `dwpz forget`" if staged.forgotten_rows else "is a guest, with no id"
+        raise InputError(f"Every user in {name} {reason}. The store is unchanged.")
+    if staged.forgotten_rows:
+        log.info("Left out %s row(s) of forgotten users", f"{staged.forgotten_rows:,}")
+    if stored.log:
+        check_spelling(name, text_series(staged.some_users.texts), "the store", stored.some_users, "user")
+        check_spelling(name, text_series(staged.items), "the store", stored.items, "item")
+
+
+def _item_table(
+    store: Store, request: Request, stored: Stored, staged: Staged, schema: EventSchema
+) -> Descriptions | None:
+    if request.items is None:
+        return None
+    known = sorted_union(staged.items, stored.items if request.append else [])
+    kinds = stored_kinds(store, stored.log.item_tables) if stored.log and request.append else {}
+    users = _some_users(request, stored, staged)
+    described = describe(request.items, "item", known, schema, request.options, kinds, append=request.append, known_users=users)
+    return with_dropped_items(descriptions_of(described), known, stored.item_table, request.append)
+
+
+def _users_table(
+    store: Store, request: Request, stored: Stored, staged: Staged, schema: EventSchema
+) -> Descriptions | None:
+    if request.users is None:
+        return None
+    kinds = stored_kinds(store, stored.log.user_tables) if stored.log and request.append else {}
+    known = _some_users(request, stored, staged)
+    return descriptions_of(describe(request.users, "user", known, schema, request.options, kinds, append=request.append))
+
+
+def _some_users(request: Request, stored: Stored, staged: Staged) -> pl.Series:
+    return sorted_union(staged.some_users.texts, stored.some_users if request.append else [])
