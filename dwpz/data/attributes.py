@@ -61,8 +61,12 @@ def _binned(numbers: np.ndarray) -> pl.Series:
     if len(lows) > _BINS:
         lows = np.unique(known[np.arange(_BINS) * len(known) // _BINS])
     highs = known[np.append(np.searchsorted(known, lows[1:]), len(known))[: len(lows)] - 1]
-    names = [f"{low:.10g}" if low == high else f"{low:.10g}..{high:.10g}" for low, high in zip(lows, highs, strict=True)]
-    return pl.Series([*names, ""]).gather(np.where(np.isnan(numbers), len(lows), lows.searchsorted(numbers, "right") - 1))
+    names = [
+        f"{low:.10g}" if low == high else f"{low:.10g}..{high:.10g}" for low, high in zip(lows, highs, strict=True)
+    ]
+    return pl.Series([*names, ""]).gather(
+        np.where(np.isnan(numbers), len(lows), lows.searchsorted(numbers, "right") - 1)
+    )
 
 
 def _commonest(cells: pl.DataFrame, most: int) -> pl.Series:

@@ -80,7 +80,9 @@ class Descriptions:
     def without_remarks_by(self, keys: np.ndarray) -> Descriptions:
         if not self.remarks or (kept := ~np.isin(self.remarks.authors, keys)).all():
             return self
-        return replace(self, remarks=Remarks(self.remarks.cells[kept], self.remarks.authors[kept]) if kept.any() else None)
+        return replace(
+            self, remarks=Remarks(self.remarks.cells[kept], self.remarks.authors[kept]) if kept.any() else None
+        )
 
     def without_ids(self, keys: np.ndarray) -> Descriptions:
         if not len(keys) or (kept := ~np.isin(keys_of(self.ids), keys)).all():
@@ -98,7 +100,9 @@ def _over(name: str, below: np.ndarray, above: np.ndarray) -> np.ndarray:
     if not below.size:
         return above
     if (below.dtype.kind, below.shape) != (above.dtype.kind, above.shape):
-        raise InputError(f"Column {name!r} is of another kind or length in the store. Ingest everything with --replace.")
+        raise InputError(
+            f"Column {name!r} is of another kind or length in the store. Ingest everything with --replace."
+        )
     values, given = below.copy(), filled(above)
     values[given] = above[given]
     return values

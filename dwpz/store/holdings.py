@@ -49,6 +49,8 @@ def _lists_of_users(layout: Layout, keys: np.ndarray) -> Iterator[tuple[str, str
             if path := layer.segments[index].path:
                 yield path, "columns/users/keys"
     if layout.attributes:
-        yield from ((layout.attributes[index], "users/keys") for index in np.unique(part_of(keys, len(layout.attributes))))
+        yield from (
+            (layout.attributes[index], "users/keys") for index in np.unique(part_of(keys, len(layout.attributes)))
+        )
     if layout.item_tables.merged:
         yield layout.item_tables.merged, "remarks"

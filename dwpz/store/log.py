@@ -113,10 +113,14 @@ class EventLog:
         if described:
             known = Rows.stack([part.rows for part in described])
             lengths = np.zeros(len(users.keys), np.int64)
-            lengths[np.searchsorted(users.keys, np.concatenate([part.users.keys for part in described]))] = known.lengths
+            lengths[np.searchsorted(users.keys, np.concatenate([part.users.keys for part in described]))] = (
+                known.lengths
+            )
             attributes = Rows.from_lengths(lengths, known.columns, known.values, known.width)
         events = resolve(rows, users.keys, layout.items, self.schema)
-        return Users(users.texts, People(events, self.schema.feedback, users.keys, np.full(len(events), -1), attributes))
+        return Users(
+            users.texts, People(events, self.schema.feedback, users.keys, np.full(len(events), -1), attributes)
+        )
 
 
 def _widest(spans: Iterable[tuple[float, float] | None]) -> tuple[float, float] | None:

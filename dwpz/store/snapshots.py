@@ -80,7 +80,9 @@ def latest_snapshot(store: Store) -> str | None:
 
 
 def _read_forgotten(store: Store) -> Forgotten:
-    return store.read(FORGOTTEN, Forgotten) if store.has(FORGOTTEN) or read_pointer(store).has_forgotten else Forgotten()
+    return (
+        store.read(FORGOTTEN, Forgotten) if store.has(FORGOTTEN) or read_pointer(store).has_forgotten else Forgotten()
+    )
 
 
 def forgotten_keys(store: Store) -> np.ndarray:

@@ -21,7 +21,7 @@ def keyed(events: pl.DataFrame) -> pl.DataFrame:
 
 def _keys(texts: pl.Series) -> pl.Series:
     distinct = texts.unique().drop_nulls()
-    return texts.replace_strict(distinct, pl.Series(keys_of(distinct)), default=0).alias(f"{texts.name}_key")
+    return pl.Series(f"{texts.name}_key", keys_of(distinct)).gather(texts.cast(pl.Enum(distinct)).to_physical())
 
 
 def key_column(events: pl.DataFrame, name: str) -> np.ndarray:
@@ -34,7 +34,9 @@ def rows_of(events: pl.DataFrame, users: np.ndarray, items: np.ndarray, night: i
     baskets, kinds, ids = (key_column(events, name) for name in ("basket", "kind", "event_id"))
     times, values = events["time"].to_numpy(), events["value"].to_numpy()
     nights = constant(night, np.int32, len(events))
-    return EventRows(users, times, baskets, items, values, kinds, ids, constant(0, np.int64, len(events)), nights, nights)
+    return EventRows(
+        users, times, baskets, items, values, kinds, ids, constant(0, np.int64, len(events)), nights, nights
+    )
 
 
 def labels_of(events: pl.DataFrame, name: str) -> Labels:

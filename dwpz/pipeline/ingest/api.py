@@ -96,8 +96,23 @@ def ingest(
         raise InputError("Give either --append or --replace, not both.")
     if overlap not in (None, "skip", "add"):
         raise InputError(f"--overlap takes skip or add, not {overlap!r}.")
-    request = Request(ratings, items, users, reading, append, replace, overlap, embed, any(value is not None for value in options.values()))
-    roles = {"set_column": set_column, "label_column": label_column, "id_column": id_column, "group_column": group_column}
+    request = Request(
+        ratings,
+        items,
+        users,
+        reading,
+        append,
+        replace,
+        overlap,
+        embed,
+        any(value is not None for value in options.values()),
+    )
+    roles = {
+        "set_column": set_column,
+        "label_column": label_column,
+        "id_column": id_column,
+        "group_column": group_column,
+    }
     with open_session(**cluster_options) as session:
         migrate_if_needed(store, cluster=session)
         opened = store if isinstance(store, Store) else Store(store)
@@ -108,7 +123,9 @@ def ingest(
             snapshot, night, is_recorded, changed = ingest_night(session, opened, request)
             log = load_layout(opened, snapshot)
     size = log.users, log.items, log.counts.events
-    return Ingested(snapshot, *size, changed, night.number if is_recorded else None, night.new, night.had, night.corrected)
+    return Ingested(
+        snapshot, *size, changed, night.number if is_recorded else None, night.new, night.had, night.corrected
+    )
 
 
 def _holds_grouped_table(store: Store) -> bool:
@@ -123,10 +140,18 @@ def _ingest_grouped_table(store: Store, request: Request, roles: dict[str, Any])
     if not request.append and not (roles["set_column"] and roles["label_column"]):
         raise InputError("A grouped table needs both --set-column and --label-column.")
     others = request.items, request.users, request.overlap, request.embed
-    if request.events is None or any(other is not None for other in others) or options != ReadOptions(columns=options.columns, encoding=options.encoding):
+    if (
+        request.events is None
+        or any(other is not None for other in others)
+        or options != ReadOptions(columns=options.columns, encoding=options.encoding)
+    ):
         raise InputError("A grouped table comes in one table: leave out --items, --users and the options for events.")
     if not request.replace and (latest := latest_snapshot(store)) and not _holds_grouped_table(store):
         events = load_layout(store, latest).counts.events
-        raise InputError(f"A grouped table would drop all {events:,} events in {store.location}. Use another store, or --replace.")
-    done = ingest_sites(request.events, store, **roles, kinds=options.columns, append=request.append, encoding=options.encoding)
+        raise InputError(
+            f"A grouped table would drop all {events:,} events in {store.location}. Use another store, or --replace."
+        )
+    done = ingest_sites(
+        request.events, store, **roles, kinds=options.columns, append=request.append, encoding=options.encoding
+    )
     return Ingested(done.snapshot, done.sets, done.rows, done.rows, done.changed)

@@ -61,7 +61,11 @@ def _days_of(added: Layout, log: LogReader) -> Window | None:
 def _compared(
     before: LogReader, after: LogReader, added: tuple[Layer, ...] | None, window: Window | None, keys: KeyRange
 ) -> Comparison:
-    only = None if added is None else LogReader(after.store, replace(after.layout, layers=added, attributes=())).user_keys(keys)
+    only = (
+        None
+        if added is None
+        else LogReader(after.store, replace(after.layout, layers=added, attributes=())).user_keys(keys)
+    )
     users = len(after.user_keys(keys))
     if only is not None and not len(only):
         return Comparison(users=users)

@@ -70,7 +70,9 @@ def own_log(
 ) -> Layout:
     store = staging.store
     item_tables = saved_table(store, night.number, items)
-    log = Layout(schema.to_json(), (night,), *saved_catalogue(store, staged.items, item_tables), item_tables=item_tables)
+    log = Layout(
+        schema.to_json(), (night,), *saved_catalogue(store, staged.items, item_tables), item_tables=item_tables
+    )
     log = with_user_tables(store, log, saved_table(store, night.number, users))
     if staged.rows:
         log = replace(log, layers=(write_night(tasks, staging, staged, log, stored_rows),))
@@ -79,7 +81,12 @@ def own_log(
 
 
 def write_log(
-    store: Store, batches: Iterable[pl.DataFrame], rows: int, schema: EventSchema, items: Described | None, session: Session
+    store: Store,
+    batches: Iterable[pl.DataFrame],
+    rows: int,
+    schema: EventSchema,
+    items: Described | None,
+    session: Session,
 ) -> str:
     """Save about `rows` events, in frames of EVENT_COLUMNS, as a snapshot of one night. The pointer is not touched.
 

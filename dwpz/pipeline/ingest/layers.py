@@ -80,7 +80,9 @@ def merged(session: Session, store: Store, layout: Layout, layers: Sequence[Laye
     count = _segments_for(rows, layout.rows)
     reader, tasks = LogReader(store, replace(layout, layers=tuple(layers))), tasks_for(session, store, rows)
     ranges = [KeyRange.part(index, count) for index in range(count)]
-    layer = Layer(tuple(tasks.results(tasks.map("merge", _rewritten, ranges, reader, np.zeros(0, np.uint64)))), first, last)
+    layer = Layer(
+        tuple(tasks.results(tasks.map("merge", _rewritten, ranges, reader, np.zeros(0, np.uint64)))), first, last
+    )
     return (layer,) if layer.rows else ()
 
 

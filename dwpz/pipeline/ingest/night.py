@@ -33,7 +33,9 @@ def ingest_night(session: Session, store: Store, request: Request) -> tuple[str,
         log.warning("%s has no data to append to, so these tables start it", store.location)
         request = replace(request, append=False)
     if stored.snapshot and not stored.log and not request.replace:
-        raise InputError(f"{store.location} holds a grouped table, which this would drop. Use another store, or --replace.")
+        raise InputError(
+            f"{store.location} holds a grouped table, which this would drop. Use another store, or --replace."
+        )
     with ExitStack() as stack:
         own = read_night(session, store, request, stored, stack)
         if stored.log and request.append:
@@ -44,7 +46,9 @@ def ingest_night(session: Session, store: Store, request: Request) -> tuple[str,
         old, night = stored.log, new.nights[-1]
         changed = old is None or new.content != old.content
         if stored.snapshot and old and not changed and _adds_nothing(store, new, old):
-            log.info("The store already has this input: %s. It holds %s.", arrivals(night), size(store, stored.snapshot))
+            log.info(
+                "The store already has this input: %s. It holds %s.", arrivals(night), size(store, stored.snapshot)
+            )
             if stored.snapshot != latest_snapshot(store):
                 move_pointer(store, snapshot=stored.snapshot)
             return stored.snapshot, night, False, False

@@ -58,7 +58,9 @@ def admit(store: Location | Store, night: int | str, **cluster_options: Unpack[C
         flush_snapshots(opened, [joined.after, joined.own])
         pending = (*pointer.pending, replace(joined, admitted=True))
         refused = tuple(each for each in pointer.refused if each != entry)
-        move_pointer(opened, snapshot=joined.after, vouched=joined.after, nights=number, pending=pending, refused=refused)
+        move_pointer(
+            opened, snapshot=joined.after, vouched=joined.after, nights=number, pending=pending, refused=refused
+        )
         told = arrivals(nights_in(opened, joined.after)[-1]), size(opened, joined.after)
     log.info("Admitted night %d as night %d: %s. The store holds %s. The next fit takes it in.", wanted, number, *told)
     return number
@@ -182,4 +184,6 @@ def _renumbered(own: Layout, number: int) -> Layout:
 
     layers = tuple(replace(layer, first=number, last=number) for layer in own.layers)
     nights = (replace(own.nights[0], number=number),)
-    return replace(own, nights=nights, layers=layers, item_tables=moved(own.item_tables), user_tables=moved(own.user_tables))
+    return replace(
+        own, nights=nights, layers=layers, item_tables=moved(own.item_tables), user_tables=moved(own.user_tables)
+    )

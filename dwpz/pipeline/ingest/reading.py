@@ -72,12 +72,18 @@ class Stored:
 def read_night(session: Session, store: Store, request: Request, stored: Stored, stack: ExitStack) -> Layout:
     """`stack` holds the staged rows and the store's lock. Bad input that is small leaves no new store behind."""
     pointer, forgotten, old = read_pointer(store), forgotten_keys(store), stored.log
-    scan = None if request.events is None else plan_scan(request.events, request.options, stored.schema, append=request.append)
+    scan = (
+        None
+        if request.events is None
+        else plan_scan(request.events, request.options, stored.schema, append=request.append)
+    )
     name, rows = (scan.name, scan.estimated_rows) if scan else ("tables alone", 0)
     if rows > INLINE_ROWS or request.names_cluster:
         stack.enter_context(writing(Store.create(store)))
     tasks = tasks_for(session, store, rows)
-    staging = stack.enter_context(open_staging(tasks, store, name, rows, forgotten, scan and getattr(scan, "fingerprint", None)))
+    staging = stack.enter_context(
+        open_staging(tasks, store, name, rows, forgotten, scan and getattr(scan, "fingerprint", None))
+    )
     if scan:
         staged = stage(tasks, staging, partial(read_piece, replace(scan, pieces=())), scan.pieces)
         schema = finish_scan(scan, staged.tally)
@@ -94,7 +100,9 @@ def read_night(session: Session, store: Store, request: Request, stored: Stored,
     apart = resent[0].apart if resent else overlap == "add" and is_ambiguous(schema)
     night = replace(new_night(pointer.nights + 1, "append" if request.append else "replace", name, staged), apart=apart)
     items, users = items and items.without_remarks_by(forgotten), users and users.without_ids(forgotten)
-    own = own_log(session, tasks, staging, staged, night, schema, items, users, old.rows if old and request.append else 0)
+    own = own_log(
+        session, tasks, staging, staged, night, schema, items, users, old.rows if old and request.append else 0
+    )
     model = request.embed or (old.embedded_model if old else None)
     return replace(own, overlap=overlap, embedded=Embedded(model) if model and model != "none" else None)
 
@@ -124,7 +132,9 @@ def _item_table(
     known = sorted_union(staged.items, stored.items if request.append else [])
     kinds = stored_kinds(store, stored.log.item_tables) if stored.log and request.append else {}
     users = _some_users(request, stored, staged)
-    described = describe(request.items, "item", known, schema, request.options, kinds, append=request.append, known_users=users)
+    described = describe(
+        request.items, "item", known, schema, request.options, kinds, append=request.append, known_users=users
+    )
     return with_dropped_items(descriptions_of(described), known, stored.item_table, request.append)
 
 
@@ -135,7 +145,9 @@ def _users_table(
         return None
     kinds = stored_kinds(store, stored.log.user_tables) if stored.log and request.append else {}
     known = _some_users(request, stored, staged)
-    return descriptions_of(describe(request.users, "user", known, schema, request.options, kinds, append=request.append))
+    return descriptions_of(
+        describe(request.users, "user", known, schema, request.options, kinds, append=request.append)
+    )
 
 
 def _some_users(request: Request, stored: Stored, staged: Staged) -> pl.Series:

@@ -122,7 +122,9 @@ class Staging:
         lowest = np.unique(users)[:_SAMPLED_USERS].max(initial=0)
         some_users = labels_of(events.filter(users <= lowest), "user")
         items = text_array(events["item"].unique())
-        return combined(self.name, staged, Staged(chunks, items, some_users, len(events), offered - len(events), digest, tally))
+        return combined(
+            self.name, staged, Staged(chunks, items, some_users, len(events), offered - len(events), digest, tally)
+        )
 
     def _put(self, name: str, events: pl.DataFrame, count: int) -> tuple[Bucket, ...]:
         events = events.select(c.name for c in events if c.name not in ("item", "event_id") and c.count())

@@ -50,7 +50,9 @@ def with_dropped_items(table: Descriptions, known: Texts, stored: Descriptions, 
         return table
     if (newly := dropped & (before != DELISTED)).any():
         names = listed(text_series(ids[newly]), 3)
-        log.warning("%s item(s) are not in the item table, so they will not be recommended: %s", f"{newly.sum():,}", names)
+        log.warning(
+            "%s item(s) are not in the item table, so they will not be recommended: %s", f"{newly.sum():,}", names
+        )
     if not dropped.any():
         return table
     kept = dropped | (positions(table.ids, ids) >= 0)
@@ -115,4 +117,6 @@ def embedded(store: Store, layout: Layout, earlier: Embedded | None) -> Layout:
     from dwpz.pipeline.ingest.embedding import saved_vectors
 
     known = earlier.path if earlier and earlier.model == model else None
-    return replace(layout, embedded=Embedded(model, saved_vectors(store, model, table, known), layout.item_tables.merged))
+    return replace(
+        layout, embedded=Embedded(model, saved_vectors(store, model, table, known), layout.item_tables.merged)
+    )

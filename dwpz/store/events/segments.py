@@ -87,7 +87,9 @@ def save_segment(
             return None
         return column.astype(np.min_scalar_type(int(column.max()))) if column.dtype.kind == "i" else column
 
-    kinds, baskets = (Coded.of(*np.unique(c, return_inverse=True)) if c.any() else None for c in (rows.kinds, rows.baskets))
+    kinds, baskets = (
+        Coded.of(*np.unique(c, return_inverse=True)) if c.any() else None for c in (rows.kinds, rows.baskets)
+    )
     starts = np.flatnonzero(~rows.repeats(["users"]))
     used = np.bincount(rows.items, minlength=len(item_keys)) > 0
     columns = Columns(
