@@ -19,17 +19,20 @@ class Sales:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Sums over baskets of several items. An older basket has less recency, and its weight is that over its size."""
+    """Sums over baskets of several items.
+
+    A basket's recency fades slowly with its age, and its demand quickly. Its weight is its recency over the root of
+    its size.
+    """
 
     together: Annotated[Rows, Array("items, items", "sparse", "The weight of the baskets with both, for strong pairs.")]
-    weights: Annotated[np.ndarray, Array("items", "float64", "The weight of the baskets that hold the item.")]
-    recencies: Annotated[np.ndarray, Array("items", "float64", "Their recencies, added up.")]
-    baskets: Annotated[np.ndarray, Array("items", "int64", "Their number.")]
-    all_recencies: float  # of all baskets
+    baskets: Annotated[np.ndarray, Array("items", "int64", "How many baskets hold the item.")]
+    sums: Annotated[np.ndarray, Array("3, items", "float64", "Those baskets' weights, recencies and demands.")]
+    totals: tuple[float, float]  # the recencies and the demands of all baskets
 
     @staticmethod
     def empty(items: int) -> "Pairs":
-        return Pairs(Rows.empty(items, items), np.zeros(items), np.zeros(items), np.zeros(items, np.int64), 0.0)
+        return Pairs(Rows.empty(items, items), np.zeros(items, np.int64), np.zeros((3, items)), (0.0, 0.0))
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,18 @@ from dwpz.numerics.rows import Rows
 
 Similar = Callable[[np.ndarray, int, np.ndarray | None], Rows]
 
-HALF_LIFE = 60 * DAY
+HALF_LIFE = 120 * DAY  # of what a basket says about pairs
+DEMAND_HALF_LIFE = 14 * DAY  # of what it says about what sells now
 OLDEST = 0.02  # the least recency, so that a slow seller keeps its history
 LARGEST_BASKET = 150  # a larger one is sampled, as its pairs grow with the square
 PAIRS_KEPT = 150  # for each item
-USUAL = 1.0  # how many times its share of all baskets is taken off a companion's share of the item's
-FEW_BASKETS = 40  # an item with fewer borrows from similar items
-BORROWED = 5.0  # baskets' worth, for an item that has none
-LENDERS = 10
+LENDERS = 20  # similar items, whose baskets an item borrows
+BORROWED = 50.0  # baskets' worth in all, which matters most to an item that has few
+DOUBT = 3.0  # baskets' worth of the belief that a companion is no likelier here than anywhere
+# A companion's odds must pass its usual odds by a factor that grows with its share of all baskets: 2 at this share,
+# and steeply more beyond twice this share.
+STAPLE_SHARE = 0.15
+TREND = 0.7  # the power of a companion's recent share over its long-run share
 
 
 def count_pairs(context: Context, people: People) -> Pairs:
@@ -30,9 +34,10 @@ def count_pairs(context: Context, people: People) -> Pairs:
     if has_baskets(summary):
         begins |= np.diff(events.baskets, prepend=-1) != 0
     firsts = np.flatnonzero(begins)
-    recency = np.ones(len(firsts))
+    recency = demand = np.ones(len(firsts))
     if has_baskets(summary) and summary.clock == "time" and summary.times:
-        recency = OLDEST + np.nan_to_num(np.exp2((events.times[firsts] - summary.times[1]) / HALF_LIFE))
+        ages = np.nan_to_num(summary.times[1] - events.times[firsts], nan=np.inf)
+        recency, demand = OLDEST + np.exp2(-ages / HALF_LIFE), np.exp2(-ages / DEMAND_HALF_LIFE)
 
     entries = np.sort((np.cumsum(begins) - 1) * width + events.items)
     baskets, items = np.divmod(entries[np.diff(entries, prepend=-1) != 0], width)
@@ -40,21 +45,22 @@ def count_pairs(context: Context, people: People) -> Pairs:
     draws = context.item_keys[items] * (people.keys[owners[firsts]] | np.uint64(1))[baskets] / 2.0**64
     kept = (sizes[baskets] > 1) & (draws * sizes[baskets] <= LARGEST_BASKET)
     baskets, items = baskets[kept], items[kept]
-    # Large baskets hold more of everything. Dividing by the size makes an item's baskets a fair sample of all.
-    weights = (recency / np.maximum(sizes, 1))[baskets]
+    weights = (recency / np.sqrt(sizes))[baskets]  # a large basket holds more of everything
     contents = Rows.from_lengths(np.bincount(baskets, minlength=len(firsts)), items, np.ones(len(items)), width)
     together = _strongest(contents.with_values(weights).transpose(), contents)
-    sums = (np.bincount(items, amounts, width).astype(float) for amounts in (weights, recency[baskets]))
-    return Pairs(together, *sums, np.bincount(items, minlength=width), float(recency[sizes > 1].sum()))
+    sums = np.array([np.bincount(items, each, width) for each in (weights, recency[baskets], demand[baskets])], float)
+    totals = float(recency[sizes > 1].sum()), float(demand[sizes > 1].sum())
+    return Pairs(together, np.bincount(items, minlength=width), sums, totals)
 
 
 def add_pairs(parts: Sequence[Pairs]) -> Pairs:
     width, count = parts[0].together.width, len(parts)
     rows = (np.arange(width)[:, None] + width * np.arange(count)).ravel()
     adding = Rows.from_lengths(np.full(width, count), rows, np.ones(len(rows)), width * count)
-    sums = (np.sum([getattr(part, name) for part in parts], 0) for name in ("weights", "recencies", "baskets"))
     together = _strongest(adding, Rows.stack([part.together for part in parts]))
-    return Pairs(together, *sums, sum(part.all_recencies for part in parts))
+    baskets, sums = np.sum([part.baskets for part in parts], 0), np.sum([part.sums for part in parts], 0)
+    recency, demand = np.sum([part.totals for part in parts], 0).tolist()
+    return Pairs(together, baskets, sums, (recency, demand))
 
 
 def _strongest(left: Rows, right: Rows) -> Rows:
@@ -63,29 +69,43 @@ def _strongest(left: Rows, right: Rows) -> Rows:
 
 
 def complements(pairs: Pairs, items: np.ndarray, top: int, allowed: np.ndarray | None, similar: Similar) -> Rows:
-    """For each item, its companions by their share of its baskets less their share of all baskets, best first."""
-    counts = pairs.baskets[items]
-    borrowed = BORROWED * np.maximum(0, 1 - counts / FEW_BASKETS)
-    # The more baskets, the more that the shares are believed; the rest is borrowed, or taken to be the usual.
-    own = Rows.from_lengths(np.ones(len(items), np.int64), items, counts, len(pairs.baskets))
-    mixture = own.csr()
-    if len(scarce := np.flatnonzero(borrowed)):
-        lenders = similar(items[scarce], LENDERS, pairs.baskets > 0)
-        lent = np.maximum(lenders.values, 0) ** 2 * np.minimum(pairs.baskets[lenders.columns], FEW_BASKETS)
-        lent *= (borrowed[scarce] / (np.bincount(lenders.owners, lent, len(scarce)) + 1e-30))[lenders.owners]
-        mixture += Rows.from_entries(scarce[lenders.owners], lenders.columns, lent, mixture.shape).csr()
-    mixed = Rows.from_csr(mixture)
-    evidence = np.bincount(mixed.owners, mixed.values, len(items))
-    scaled = mixed.with_values(mixed.values / np.maximum(pairs.weights[mixed.columns], 1e-30))
-    found = Rows.from_csr(scaled.csr() @ pairs.together.csr())
-    usual = pairs.recencies[found.columns] / max(pairs.all_recencies, 1e-30)
-    baskets = evidence[found.owners]
-    # One standard error of chance is taken off too, or a best seller would win by luck.
-    excess = (found.values - USUAL * usual * baskets - np.sqrt(usual * (1 - usual).clip(0) * baskets)) / baskets
-    qualifies = (excess > 0) & (found.columns != items[found.owners])
-    return _best(
-        found.with_values(excess).keep(qualifies if allowed is None else qualifies & allowed[found.columns]), top
-    )
+    """For each item, its best companions, scored by their share of its baskets less what is usual for them."""
+    own = Rows.from_lengths(np.ones(len(items), np.int64), items, pairs.baskets[items], len(pairs.baskets))
+    found = _companions(pairs, Rows.from_csr(own.csr() + _loans(pairs, items, similar).csr()))
+    usual, now = (pairs.sums[1 + at, found.columns] / max(total, 1e-30) for at, total in enumerate(pairs.totals))
+    scores = found.values * ((now + 1e-3) / (usual + 1e-3)) ** TREND
+    qualifies = (found.columns != items[found.owners]) & (True if allowed is None else allowed[found.columns])
+    return _best(found.with_values(scores / (1 + scores)).keep(qualifies), top)
+
+
+def _companions(pairs: Pairs, mixture: Rows) -> Rows:
+    """`mixture` says how many baskets' worth each row takes from each item."""
+    lenders, places = np.unique(mixture.columns, return_inverse=True)
+    shares = mixture.values / np.maximum(pairs.sums[0, mixture.columns], 1e-30)
+    found = Rows.from_lengths(mixture.lengths, places, shares, len(lenders)).csr() @ pairs.together.take(lenders).csr()
+    rows = Rows.from_csr(found)
+    usual = pairs.sums[1, rows.columns] / max(pairs.totals[0], 1e-30)
+    baskets = np.bincount(mixture.owners, mixture.values, len(mixture))[rows.owners]
+    share = (rows.values + DOUBT * usual) / (baskets + DOUBT)
+    needed = 1 + np.minimum(usual / STAPLE_SHARE, 1) + 20 * np.maximum(usual - 2 * STAPLE_SHARE, 0)
+    shortfall = needed * (usual * (1 - share).clip(0) + 1e-6) / (share * (1 - usual).clip(0) + 1e-6)
+    return rows.with_values(share * (1 - shortfall**3)).keep(shortfall < 1)
+
+
+def _loans(pairs: Pairs, items: np.ndarray, similar: Similar) -> Rows:
+    """A lender counts only as far as it has the same companions, or a sauce would lend its pastas to a pasta."""
+    lenders = similar(items, LENDERS, pairs.baskets > 0)
+    involved, places = np.unique(np.r_[items[lenders.owners], lenders.columns], return_inverse=True)
+    alone = Rows.from_lengths(np.ones(len(involved), np.int64), involved, pairs.baskets[involved], lenders.width)
+    profiles = _companions(pairs, alone)
+    lengths = np.sqrt(np.bincount(profiles.owners, profiles.values**2, len(involved)))
+    profiles = profiles.with_values(profiles.values / lengths[profiles.owners])
+    ours, theirs = (profiles.take(rows).csr() for rows in np.split(places, 2))
+    baskets = pairs.baskets[items][lenders.owners]
+    agreement = (baskets * np.asarray(ours.multiply(theirs).sum(axis=1)) + DOUBT) / (baskets + DOUBT)
+    offered = np.maximum(lenders.values, 0) ** 2 * np.minimum(pairs.baskets[lenders.columns], BORROWED)
+    totals = np.bincount(lenders.owners, offered * (agreement + 0.1), len(items))[lenders.owners]
+    return lenders.with_values(BORROWED * offered * agreement / (totals + 1e-30))
 
 
 def _best(rows: Rows, top: int) -> Rows:
