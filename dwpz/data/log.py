@@ -11,6 +11,8 @@ from dwpz.models.inputs import LogSummary, People
 from dwpz.numerics.declarations import Array
 
 ColumnKind = Literal["text", "list", "category", "number", "embedding"]
+# What numbers were read from. A date is its year plus the share of that year gone by; true and false are 1 and 0.
+NumberForm = Literal["plain", "date", "truth"]
 _KEYS = 2**64
 
 
@@ -55,6 +57,7 @@ class Column:
         np.ndarray,
         Array("rows, ...", "text|float64", "Text, with | between a list's entries, or numbers. A gap is empty or NaN."),
     ]
+    form: NumberForm = "plain"
 
 
 @dataclass(frozen=True)
