@@ -8,6 +8,7 @@ import click
 from dwpz.cli.json_option import echo_json, json_option
 from dwpz.text import printable
 
+_SHOWN = 7
 _NOTES = {
     "served": "served now",
     "kept": "kept for rollback",
@@ -21,7 +22,7 @@ _NOTES = {
 @click.argument("store")
 @json_option
 def command(store: str, as_json: bool) -> None:
-    """Show the runs in STORE, with their settings, metrics and timings."""
+    """Show the runs in STORE, its latest nights of data, and what the gate measured on them."""
     from dwpz import status
 
     found = status(store)
@@ -41,12 +42,48 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         yield f"The latest data (snapshot {found['snapshot']}) is not served yet: run `dwpz fit`."
     if found["forgotten"]:
         yield f"Forgotten users: {found['forgotten']:,}"
+    yield from _nights(found["nights"], found["store"])
+    yield from _live(found["live"])
     for run in found["runs"]:
         yield ""
         yield f"Run {run['run']}: {_NOTES[run['state']].format(**run)}"
         for name in ("finished", "snapshot", "parent", "settings", "counts", "metrics", "seconds"):
             if run.get(name):
                 yield f"  {name:<9} {_text(run[name])}"
+
+
+def _nights(nights: list[dict[str, Any]], store: str) -> Iterator[str]:
+    """The latest, and all that wait for a decision."""
+    shown = [night for night in nights if night in nights[-_SHOWN:] or night["state"] != "published"]
+    if shown:
+        yield ""
+    for night in shown:
+        yield (
+            f"Night {night['night']}: {night['state']}; {night['mode']} of {night['rows']:,} rows "
+            f"({night['new']:,} new) from {night['source']}, {_minute(night['arrived'])}"
+        )
+        if night["state"] == "refused":
+            yield f"  Because {night['reason']}."
+            yield f"  Run `dwpz admit {store} {night['night']}` to use it, or `dwpz drop {store} {night['night']}`."
+
+
+def _live(verdicts: list[dict[str, Any]]) -> Iterator[str]:
+    from dwpz.evaluation.signals import LIVE
+
+    shown = [verdict for verdict in verdicts if verdict["arrived"] or verdict["rewritten"]][-_SHOWN:]
+    if shown:
+        yield ""
+        yield "Live figures: each night's new events, against the run that was served when they came"
+    for verdict in shown:
+        metrics = verdict["metrics"]
+        parts = [f"{verdict['arrived']:,} new", f"{verdict['rewritten']:.1%} rewritten"]
+        parts += [f"{LIVE[name].name} {metrics[name]:.3f}" for name in LIVE if name in metrics]
+        note = " (forced)" if verdict["forced"] else " (doubtful)" if verdict["doubts"] else ""
+        yield f"  {_minute(verdict['time'])}  {', '.join(parts)}{note}"
+
+
+def _minute(time: str) -> str:
+    return time[:16].replace("T", " ")
 
 
 def _text(value: Any) -> str:

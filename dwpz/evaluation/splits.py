@@ -9,13 +9,14 @@ from typing import Literal
 
 import numpy as np
 
-from dwpz.data.log import KeyRange, Log, Users
+from dwpz.data.log import KeyRange, Users
 from dwpz.models.events import Events
 from dwpz.models.inputs import People
 from dwpz.models.parzen.recommender.classes import cut_extremes
 from dwpz.numerics.draws import draw
 from dwpz.numerics.keys import find_sorted
 from dwpz.numerics.rows import Rows
+from dwpz.store.log import EventLog
 
 Protocol = Literal["warm", "few", "cold", "time", "paper"]
 
@@ -29,13 +30,13 @@ PAPER_EXTREMES = 0.1
 class Split:
     """Its repr names it, so it holds plain values only."""
 
-    def divide(self, log: Log, keys: KeyRange) -> tuple[Users, Events]:
+    def divide(self, log: EventLog, keys: KeyRange) -> tuple[Users, Events]:
         """The users in the range with the events that a fit may see, and the same users' hidden events."""
         users = log.users(keys)
         events, hidden = users.people.events, self.hides(users.people, log.catalogue.keys)
         return _with_events(users, events.keep(~hidden)), events.keep(hidden)
 
-    def shown(self, log: Log, keys: KeyRange) -> Users:
+    def shown(self, log: EventLog, keys: KeyRange) -> Users:
         return self.divide(log, keys)[0]
 
     def hides(self, people: People, item_keys: np.ndarray) -> np.ndarray:
@@ -104,16 +105,16 @@ class Cut(Split):
     cutoff: float
     end: float | None = None
 
-    def divide(self, log: Log, keys: KeyRange) -> tuple[Users, Events]:
+    def divide(self, log: EventLog, keys: KeyRange) -> tuple[Users, Events]:
         # Each side is read as the log stood at its end, so that a later return cancels no earlier purchase.
-        everyone, earlier = log.users(keys, until=self.end), self.shown(log, keys)
+        everyone, earlier = replace(log, until=self.end).users(keys), self.shown(log, keys)
         events, rows = everyone.people.events, find_sorted(earlier.people.keys, everyone.people.keys)
         shown = Events.stack([earlier.people.events, Events.empty(1, events.width)])
         shown = shown.take(np.where(rows < 0, len(earlier.ids), rows))
         return _with_events(everyone, shown), events.keep(events.times > self.cutoff)
 
-    def shown(self, log: Log, keys: KeyRange) -> Users:
-        return log.users(keys, until=self.cutoff)
+    def shown(self, log: EventLog, keys: KeyRange) -> Users:
+        return replace(log, until=self.cutoff).users(keys)
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class PaperExperiment(Split):
     seed: int
     user_keys: tuple[int, ...]
 
-    def divide(self, log: Log, keys: KeyRange) -> tuple[Users, Events]:
+    def divide(self, log: EventLog, keys: KeyRange) -> tuple[Users, Events]:
         users, item_keys = log.users(keys), log.catalogue.keys
         users = users.take(np.flatnonzero(np.isin(users.people.keys, np.array(self.user_keys, np.uint64))))
         classes = cut_extremes(users.people.histories, users.people.keys, item_keys, PAPER_EXTREMES, self.seed)

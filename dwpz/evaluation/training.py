@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwpz.data.log import Catalogue, Column, KeyRange, Log, Users
+from dwpz.data.log import Catalogue, Column, KeyRange, Users
 from dwpz.evaluation.splits import Split
 from dwpz.models.inputs import LogSummary, People
+from dwpz.store.log import EventLog
 
 
 @dataclass(frozen=True)
 class TrainingLog:
     """A log that leaves out the hidden events as it is read, so nothing is copied."""
 
-    whole: Log
+    whole: EventLog
     split: Split
     summary: LogSummary
 
@@ -34,8 +35,7 @@ class TrainingLog:
     def item_columns(self) -> tuple[Column, ...]:
         return self.whole.item_columns
 
-    def users(self, keys: KeyRange, until: float | None = None) -> Users:
-        assert until is None, "a split is not split again"
+    def users(self, keys: KeyRange) -> Users:
         users = self.split.shown(self.whole, keys)
         return users.take(np.flatnonzero(is_known(users.people)))
 

@@ -28,6 +28,12 @@ class Verdict:
     doubts: tuple[str, ...] = ()  # the figures that looked wrong, on too little evidence to refuse
     forced: bool = False  # the user overruled the gate, so later nights are compared with nothing earlier
 
+    @property
+    def metrics(self) -> dict[str, float]:
+        """As a manifest has them: NAME and NAME_error."""
+        pairs = (((name, each.value), (f"{name}_error", each.error)) for name, each in self.figures.items())
+        return dict(entry for pair in pairs for entry in pair)
+
 
 @dataclass(frozen=True)
 class Verdicts:

@@ -152,7 +152,7 @@ def _settings(
 
 
 def _about(log: EventLog, protocol: Protocol, settings: Settings, split: Split) -> dict[str, Any]:
-    about = {"protocol": protocol, "snapshot": log.id, "model": settings.model, "feedback": log.summary.feedback}
+    about = {"protocol": protocol, "snapshot": log.snapshot, "model": settings.model, "feedback": log.summary.feedback}
     cutoff, horizon = None, None
     if isinstance(split, Cut) and log.summary.times is not None:
         end = min(split.end or log.summary.times[1], log.summary.times[1])

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dwpz.data.log import KeyRange, Log
+from dwpz.data.log import KeyRange
+from dwpz.store.log import EventLog
 from dwpz.evaluation import splits
 from dwpz.evaluation.answers import Relevance, has_only_views
 from dwpz.evaluation.comparison import compare
@@ -36,7 +37,7 @@ MOST_TESTED = 50_000  # a random sample of this many users gives intervals of ab
 def score_split(
     tasks: Tasks,
     scratch: Store,
-    log: Log,
+    log: EventLog,
     split: splits.Split,
     protocol: splits.Protocol,
     settings: Settings,
@@ -78,7 +79,7 @@ def score_split(
     return compare(tallies | baselines, histories, int(test.allowed.sum()), settings.seed) | {"about": about}
 
 
-def _relevance(log: Log, split: splits.Split, protocol: splits.Protocol, settings: Settings) -> Relevance:
+def _relevance(log: EventLog, split: splits.Split, protocol: splits.Protocol, settings: Settings) -> Relevance:
     """The threshold comes from the training events alone."""
     if protocol == "paper":
         return Relevance(1.0, repeats=False)
@@ -91,7 +92,7 @@ def _relevance(log: Log, split: splits.Split, protocol: splits.Protocol, setting
     return Relevance(choose_like_at(ratings, (scale[0], scale[1]), settings.like_at), settings.repeats)
 
 
-def _allowed(log: Log, protocol: splits.Protocol, found: Survey) -> np.ndarray:
+def _allowed(log: EventLog, protocol: splits.Protocol, found: Survey) -> np.ndarray:
     available = log.catalogue.available
     if protocol == "cold":
         return found.answered

@@ -6,7 +6,8 @@ from operator import add
 
 import numpy as np
 
-from dwpz.data.log import KeyRange, Log
+from dwpz.data.log import KeyRange
+from dwpz.store.log import EventLog
 from dwpz.evaluation.answers import Relevance
 from dwpz.evaluation.baselines import RECENT_DAYS, ItemTotals
 from dwpz.evaluation.splits import Cut, Split
@@ -39,13 +40,13 @@ class Survey:
         return replace(counted, times=times, scale=scale if whole.feedback == "ratings" else None)
 
 
-def survey(tasks: Tasks, log: Log, split: Split, relevance: Relevance) -> Survey:
+def survey(tasks: Tasks, log: EventLog, split: Split, relevance: Relevance) -> Survey:
     parts = tasks.map("evaluate-survey", _survey_partition, range(log.partitions), log, split, relevance)
     total: Survey = tasks.result(tasks.reduce("evaluate-survey", _added, parts))
     return total
 
 
-def _survey_partition(log: Log, split: Split, relevance: Relevance, partition: int) -> Survey:
+def _survey_partition(log: EventLog, split: Split, relevance: Relevance, partition: int) -> Survey:
     users, hidden = split.divide(log, KeyRange.part(partition, log.partitions))
     events, answers = users.people.events, relevance.answers(users.people, hidden)
     recent_from = split.cutoff - RECENT_DAYS * DAY if isinstance(split, Cut) else np.inf
