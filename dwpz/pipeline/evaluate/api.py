@@ -88,9 +88,9 @@ def evaluate(
     >>> result["learned"]["ndcg"] > result["recent_best_sellers"]["ndcg"]
     True
     """
-    by_time = {"cutoff": cutoff, "horizon": horizon, "repeats": repeats or None, "lists": lists}
+    by_time = {"cutoff": cutoff, "horizon": horizon, "repeats": repeats, "lists": lists}
     asked = plain(Settings(model or Settings.model, like_at, top=top, repeats=repeats, seed=seed))
-    protocol = check_protocol(protocol, asked, [name for name, value in by_time.items() if value is not None])
+    protocol = check_protocol(protocol, asked, by_time)
     with open_session(**cluster_options) as session:
         migrate_if_needed(store, cluster=session)
         with writing(store := Store.open(store)):
@@ -123,8 +123,10 @@ def evaluate(
     return evaluation
 
 
-def check_protocol(protocol: Protocol | None, asked: Settings, by_time: list[str]) -> Protocol | None:
-    """What can be checked without the data. `by_time` names the options given that imply the time protocol."""
+def check_protocol(protocol: Protocol | None, asked: Settings, options: dict[str, Any]) -> Protocol | None:
+    """What can be checked without the data. Some `options` imply the time protocol."""
+    given = [name for name, value in options.items() if value is not None and value is not False]
+    by_time = [name for name in given if name in ("cutoff", "horizon", "repeats", "lists")]
     check_options(asked)
     if protocol not in (None, *get_args(Protocol)):
         raise InputError(f"protocol must be one of {', '.join(get_args(Protocol))}, not {protocol!r}.")

@@ -1,114 +1,79 @@
 """What a job file may say. Its keys are the keywords of the functions that it calls, and keep their defaults."""
 
 import tomllib
-from difflib import get_close_matches
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import Field, ValidationError, model_validator
 
 from dwpz.errors import InputError
-from dwpz.io.export import SUFFIXES
-from dwpz.io.locations import Location, failing_clearly, is_url
-from dwpz.models.inputs import ModelName, Settings, Sharing
+from dwpz.io.databases import is_database
+from dwpz.io.locations import Location, failing_clearly, is_url, redacted
+from dwpz.io.options import ReadOptions
+from dwpz.models.inputs import Settings
+from dwpz.pipeline import exports
 from dwpz.pipeline.cluster.memory import parse_memory
+from dwpz.pipeline.evaluate.api import check_protocol, evaluate
+from dwpz.pipeline.fit.api import fit
 from dwpz.pipeline.fit.settings import check_options
+from dwpz.pipeline.ingest.api import ingest
+from dwpz.pipeline.jobs.tables import IdsOrPlace, Place, Places, Table, table_for
+
+_LIMITS = ("max_shrink", "max_drop")
+# mypy cannot follow a base class that is made at run time.
+_IngestKeys: Any = table_for(ingest, ReadOptions, without=("store", "append", "replace"))
+_FitKeys: Any = table_for(fit, without=("store", "force", *_LIMITS))
+_GateKeys: Any = table_for(fit, only=_LIMITS)
+_ExportKeys: Any = table_for(exports.Export)
+_EvaluateKeys: Any = table_for(evaluate, without=("store",))
 
 
-def _beside_the_job(location: str, info: ValidationInfo) -> str:
-    if is_url(location):
-        return location
-    assert info.context is not None
-    path = info.context["folder"] / Path(location).expanduser()
-    return str(path.parent.resolve() / path.name) + "/" * location.endswith("/")
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str | int | float) else value
-
-
-Place = Annotated[str, Field(min_length=1), AfterValidator(_beside_the_job)]
-Places = Annotated[list[Place], BeforeValidator(_as_list)]
-Texts = Annotated[list[str], BeforeValidator(_as_list)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
-                close = get_close_matches(key, cls.model_fields, 1)
-                hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(cls.model_fields)}."
-                raise ValueError(f"there is no key {key!r}. {hint}")
-        return table
-
-    def keywords(self, *without: str) -> dict[str, Any]:
-        return self.model_dump(exclude_none=True, exclude=set(without))
-
-
-class Ingest(Table):
-    ratings: Place
+class Ingest(_IngestKeys):
+    events: Place | None = None
+    ratings: Place | None = None  # the same, by the name that suits ratings
     mode: Literal["replace", "append"] | None = None
     items: Places | None = None
-    user_column: str | None = None
-    item_column: str | None = None
-    rating_column: str | None = None
-    count_column: str | None = None
-    time_column: str | None = None
-    time_format: str | None = None
-    unrated: Annotated[list[float | str], BeforeValidator(_as_list)] | None = None
-    item_key: str | None = None
-    columns: dict[str, str] | None = None
-    set_column: str | None = None
-    label_column: str | None = None
-    id_column: str | None = None
-    group_column: str | None = None
+    users: Places | None = None
+    event: dict[str, float] | None = None  # weights of event types, as --event gives them
+    bad_rows_file: Place | None = None
 
     @model_validator(mode="after")
-    def _mode_is_said(self) -> Self:
-        """The wrong default would lose ratings or keep deleted ones. A grouped table can only be replaced."""
+    def _can_be_read(self) -> Self:
+        if self.events and self.ratings:
+            raise ValueError("events and ratings are two names for one key, so give one of them")
+        if not self.inputs:
+            raise ValueError("events is missing")
+        # The wrong default would lose events or keep deleted ones. A grouped table is replaced, as it always was.
         if self.mode is None and self.set_column is None:
-            raise ValueError('say mode = "replace" if the file holds every rating, or "append" if only the new ones')
+            raise ValueError('say mode = "replace" if the file holds every event, or "append" if only the new ones')
+        ReadOptions(**self.keywords_of(ReadOptions) | {"events": self.event})
         return self
 
+    @property
+    def inputs(self) -> list[str]:
+        return [place for place in (self.events, self.ratings, *(self.items or ()), *(self.users or ())) if place]
 
-class Fit(Table):
-    model: ModelName | None = None
-    like_at: float | None = None
-    incremental: bool | None = None
-    top: int | None = None
-    repeats: bool | None = None
-    target: Texts | None = None
-    sharing: Sharing | None = None
-    extremes: float | None = None
-    seed: int | None = None
-    memory: str | None = None
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords of `dwpz.ingest`, but for the source."""
+        modes = {"append": self.mode == "append", "replace": self.mode == "replace"}
+        weights = {"events": self.event} if self.event else {}
+        return {**self.keywords("events", "ratings", "mode", "event"), **modes, **weights}
+
+
+class Fit(_FitKeys):
+    memory: str | None = None  # as under [cluster]
 
     @model_validator(mode="after")
     def _in_range(self) -> Self:
-        check_options(Settings(**self.keywords("incremental", "target", "memory")))
-        if self.memory is not None:
-            parse_memory(self.memory)
+        check_options(Settings(**self.keywords_of(Settings)))
+        parse_memory(self.memory or "1GB")
         return self
 
 
-class Gate(Table):
-    max_shrink: float | None = None
-    max_drop: float | None = None
-
+class Gate(_GateKeys):
     @model_validator(mode="after")
     def _in_range(self) -> Self:
         check_options(Settings(), **self.keywords())
@@ -116,42 +81,35 @@ class Gate(Table):
 
 
 class Cluster(Table):
-    workers: int | None = None
+    workers: Annotated[int, Field(ge=1)] | None = None
     scheduler: str | None = None
     tls: Annotated[list[Place], Field(min_length=3, max_length=3)] | None = None
+    memory: str | None = None
 
 
-class Export(Table):
+class Export(_ExportKeys):
     output: Place
-    top: int = Field(10, ge=1)
-    allow: Place | None = None
-    deny: Place | None = None
+    allow: IdsOrPlace = None
+    deny: IdsOrPlace = None
     exclude: Place | None = None
-    where: Texts | None = None
-    repeats: bool | None = None
-
-    @property
-    def partitioned(self) -> bool:
-        return self.output.endswith("/")
+    items: IdsOrPlace = None
 
     @model_validator(mode="after")
-    def _known_format(self) -> Self:
-        if not self.partitioned and not self.output.endswith(SUFFIXES):
-            raise ValueError(f"output must end in {', '.join(SUFFIXES)}, or in / for partitioned Parquet")
+    def _can_be_written(self) -> Self:
+        _ = self.checked
         return self
 
+    @property
+    def checked(self) -> exports.Export:
+        return exports.Export(**self.keywords())
 
-class Evaluate(Table):
-    protocol: Literal["warm", "few", "cold", "time", "paper"] | None = None
-    model: ModelName | None = None
-    like_at: float | None = None
-    top: int | None = None
-    seed: int | None = None
-    ablation: bool | None = None
+
+class Evaluate(_EvaluateKeys):
+    lists: Place | None = None
 
     @model_validator(mode="after")
     def _in_range(self) -> Self:
-        check_options(Settings(**self.keywords("protocol", "ablation")))
+        check_protocol(self.protocol, Settings(**self.keywords_of(Settings)), self.keywords())
         return self
 
 
@@ -190,16 +148,17 @@ class Job(Table):
     @model_validator(mode="after")
     def _outputs_stand_apart(self) -> Self:
         """An output among the inputs would also be ingested the next night."""
-        taken = [self.ingest.ratings, *(self.ingest.items or ())] if self.ingest else []
-        taken += [path for export in self.export for path in (export.allow, export.deny, export.exclude) if path]
+        taken = [self.store, *(self.ingest.inputs if self.ingest else ())]
+        filters = (getattr(export, key) for export in self.export for key in exports.PATH_KEYS if key != "output")
+        taken += [place for place in filters if isinstance(place, str)]
         outputs = [self.metrics, *(table.output for table in [*self.export, self.report] if table)]
-        for output in filter(None, outputs):
-            for other in [self.store, *taken]:
-                if _covers(other, output):
-                    raise ValueError(
-                        f"the output {output} would be written over or into {other}. Give it its own place"
-                    )
+        for output in (place for place in outputs if place and not is_database(place)):
+            if other := next((place for place in taken if not is_database(place) and _covers(place, output)), None):
+                raise ValueError(f"the output {output} would be written over or into {other}. Give it its own place")
             taken.append(output)
+        tables = [(export.output, export.table) for export in self.export if export.table]
+        if len(set(tables)) < len(tables):
+            raise ValueError("two exports would be written to one table. Give each its own")
         return self
 
 
@@ -216,14 +175,23 @@ def read_job(location: Location) -> Job:
     with failing_clearly(f"read the job file {path}"):
         content = path.read_bytes()
     try:
-        return Job.model_validate(
-            tomllib.loads(content.decode("utf-8-sig")), context={"folder": path.absolute().parent}
-        )
-    except ValidationError as error:
-        problems = "".join(f"\n  {_described(problem)}" for problem in error.errors())
-        raise InputError(f"The job file {path} cannot be used:{problems}") from None
+        tables = tomllib.loads(content.decode("utf-8-sig"))
     except ValueError as error:
         raise InputError(f"The job file {path} is not valid TOML: {error}.") from None
+    try:
+        return Job.model_validate(tables, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        problems = "".join(f"\n  {_described(problem)}" for problem in error.errors())
+    for text in sorted(_texts(tables), key=len, reverse=True):  # any of them may be a URL with a password
+        problems = problems.replace(repr(text), repr(redacted(text))).replace(text, redacted(text))
+    raise InputError(f"The job file {path} cannot be used:{problems}")
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _texts(part)
 
 
 def _described(problem: Any) -> str:
@@ -234,4 +202,6 @@ def _described(problem: Any) -> str:
         return f"{key} is missing"
     if problem["type"] == "list_type" and key == "export":
         return "export: write [[export]], with two brackets"
+    if key == "ingest.events" and isinstance(problem["input"], dict):
+        return f"{key} names the log. Give the weights of event types as event = {{ view = 0.1 }}"
     return f"{key}: {problem['msg']}, not {problem['input']!r}"

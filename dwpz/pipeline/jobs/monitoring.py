@@ -1,10 +1,11 @@
 """Tells a monitor how a job ended, whether or not it succeeded."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,6 +29,8 @@ class Outcome:
     error: str | None = None
     seconds: float = 0.0
     served: "Manifest | None" = None  # what readers get now: the new run, or the one that still stands
+    live: dict[str, float] = field(default_factory=dict)  # the gate's figures for the night that it published last
+    refused_nights: list[int] = field(default_factory=list)  # that wait for `admit` or `drop`
 
 
 @contextmanager
@@ -52,19 +55,25 @@ def observed(outcome: Outcome) -> Iterator[None]:
 
 
 def _look_at_store(outcome: Outcome) -> None:
+    from dwpz.store.pointer import read_pointer
     from dwpz.store.runs import Run
     from dwpz.store.store import Store
+    from dwpz.store.verdicts import served_verdicts
 
     given, outcome.store = outcome.store, None  # a location that is refused may hold credentials
     with suppress(DwpzError):
         store = Store(given or "")
         outcome.store = store.location
         outcome.served = Run.published(Store.open(store)).manifest
+        outcome.refused_nights = [refused.night for refused in read_pointer(store).refused]
+        for verdict in served_verdicts(store)[-1:]:
+            outcome.live = {name.removeprefix("live_"): value for name, value in verdict.metrics.items() if "live" in name}
+            outcome.live |= {"arrived": verdict.arrived, "rewritten": verdict.rewritten, "doubts": len(verdict.doubts)}
 
 
 def write_metrics(path: Path, outcome: Outcome) -> None:
     """Replace a Prometheus text file atomically. Failing to do so must not hide how the job itself ended."""
-    from prometheus_client import CollectorRegistry, Gauge, write_to_textfile
+    from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
     registry = CollectorRegistry()
     for name, meaning, label, values in _gauges(outcome):
@@ -73,7 +82,10 @@ def write_metrics(path: Path, outcome: Outcome) -> None:
             gauge.labels(outcome.store or "", *([key] if label else [])).set(value)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_to_textfile(str(path), registry)
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        draft.write_bytes(generate_latest(registry))
+        draft.chmod(0o644)  # the node exporter runs as another user, whatever this job's umask
+        draft.replace(path)
     except OSError as error:
         logger.error("Cannot write the metrics file %s: %s.", path, error.strerror)
 
@@ -88,4 +100,6 @@ def _gauges(outcome: Outcome) -> Iterator[tuple[str, str, str, dict[str, float]]
         yield "served_info", "The served run's id.", "run", {served.plan.run: 1}
         yield "served_size", "What the served run holds.", "of", dict(served.counts)
         yield "served_quality", "The served run's accuracy and coverage.", "metric", served.metrics
+        yield "live", "How the last published night's events agreed with the run before.", "metric", outcome.live
+        yield "refused_nights", "Nights that wait to be admitted or dropped.", "", {"": len(outcome.refused_nights)}
         yield "served_phase_seconds", "How long each phase of the served run took.", "phase", served.seconds
