@@ -15,7 +15,23 @@ logger = logging.getLogger(__name__)
 
 
 def report(store: Location | Store, output: Location, *, examples: int = 0, users: Id | Iterable[Id] = ()) -> None:
-    """The page holds no user ids, except those of `users` and of `examples` more, drawn at random."""
+    """Write one self-contained HTML page about the served run.
+
+    Parameters
+    ----------
+    store : path or URL
+        A store with a published run. The page shows its saved evaluations too.
+    output : path or URL
+        Where to write the page. The name must end in .html.
+    examples : int
+        Show this many users, drawn at random, with their ids, histories and lists.
+    users : id or list of ids
+        Show these users. Without `examples` or `users`, the page holds no user ids.
+
+    Examples
+    --------
+    >>> dwpz.report("store", "report.html")
+    """
     if not os.fspath(output).lower().endswith((".html", ".htm")):
         raise InputError(f"The report is a web page, so its name must end in .html, which {output} does not.")
     named = list(map(str, users)) if isinstance(users, Iterable) and not isinstance(users, str) else [str(users)]

@@ -6,6 +6,8 @@ from itertools import zip_longest
 
 import numpy as np
 
+_LEAST_WEIGHT = 0.01  # all below this have one colour
+_LEAST_CONTRAST = 1.25  # the ratio of full colour is at least this, so that nearly equal weights look equal
 _BLUE, _ORANGE, _WHITE = np.array([29, 78, 170]), np.array([205, 104, 22]), np.array([246, 247, 249])
 
 
@@ -22,6 +24,23 @@ class Bar:
     span: Span
     whisker: Span | None
     muted: bool
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: float
+    colour: str
+    dark: bool
+
+
+@dataclass(frozen=True)
+class Line:
+    """One row of a map of weights."""
+
+    label: str
+    size: int
+    titles: list[str]
+    cells: list[Cell | None]
 
 
 def bars(
@@ -49,6 +68,21 @@ def bars(
             muted=first_stands_out and place > 0,
         )
         for place, (label, value, interval) in enumerate(zip_longest(labels, values, intervals))
+    ]
+
+
+def cells(ratios: np.ndarray, neutral: float | None) -> list[list[Cell | None]]:
+    """Coloured on a log scale, by how far each is from `neutral`, or else from their geometric mean."""
+    logs = np.log(np.maximum(ratios, _LEAST_WEIGHT))
+    if np.isfinite(logs).any():
+        logs -= np.nanmean(logs) if neutral is None else np.log(neutral)
+        logs /= max(np.nanquantile(np.abs(logs), 0.95), np.log(_LEAST_CONTRAST))
+    return [
+        [
+            None if np.isnan(value) else Cell(value, shade(strength), strength > 0.65)
+            for value, strength in zip(values, strengths, strict=True)
+        ]
+        for values, strengths in zip(ratios, logs, strict=True)
     ]
 
 

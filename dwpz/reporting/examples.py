@@ -5,14 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dwpz.data.log import KeyRange
 from dwpz.errors import InputError
-from dwpz.models.inputs import People
-from dwpz.models.results import Fits
 from dwpz.numerics.draws import draw
-from dwpz.reporting.sample import Sample
-from dwpz.reporting.titles import titles_of
-from dwpz.serving.people import find_user
-from dwpz.store.runs import Run
+from dwpz.reporting.sample import Sample, titles_of, users_within
+from dwpz.serving.run import ServedRun
 
 MOST_EXAMPLES = 50
 SHOWN = 5
@@ -22,52 +19,34 @@ SHOWN = 5
 class Suggestion:
     title: str
     p_like: float | None
-    because: list[str]  # the user's own items that raised it most
-    others: float  # what other users' data added
+    because: str | None  # the user's own item that did most for it
 
 
 @dataclass(frozen=True)
 class Example:
     user: str
     history_size: int
-    history: list[tuple[str, float]]  # best first
+    history: list[tuple[str, float]]  # the best rated or most bought first
     suggestions: list[Suggestion]
 
 
-def examples_of(run: Run, sample: Sample, named: Sequence[str], drawn: int) -> list[Example]:
+def examples_of(run: ServedRun, sample: Sample, named: Sequence[str], drawn: int) -> list[Example]:
     if drawn < 0 or drawn + len(named) > MOST_EXAMPLES:
         raise InputError(f"A report holds 0 to {MOST_EXAMPLES} example users, not {drawn + len(named)}.")
-    if not named and not drawn:
-        return []
-    if run.plan.feedback == "classes":
-        raise InputError("A grouped table has no lists to show. Leave out --examples and --user.")
-    users = [find_user(run, name) for name in named]
-    others = np.setdiff1d(sample.users, users)
-    others = others[np.argsort(draw(run.plan.settings.seed, "examples", run.data.user_keys[others]))[:drawn]]
-    return [_example(run, user) for user in dict.fromkeys([*users, *others])]
+    keys = list(dict.fromkeys(int(run.find_user(name).keys[0]) for name in named))
+    others = np.flatnonzero(~np.isin(sample.people.keys, np.array(keys, np.uint64)))
+    others = others[np.argsort(draw(run.plan.settings.seed, "examples", sample.people.keys[others]))[:drawn]]
+    chosen = [(users_within(run, KeyRange(key, key)), 0) for key in keys] + [(sample, int(row)) for row in others]
+    return [_example(run, users, row) for users, row in chosen]
 
 
-def _example(run: Run, user: int) -> Example:
-    users = np.array([user])
-    person, fits, lists = run.data.people(users), run.fits_of(users), run.lists_of(users)
-    history, items = person.histories, lists.scores.columns[:SHOWN]
-    best = np.argsort(-history.values, kind="stable")[:SHOWN]
-    suggestions = [
-        _suggestion(run, person, fits, int(item), float(p_like))
-        for item, p_like in zip(items, lists.p_like[:SHOWN], strict=True)
-    ]
-    rated = list(zip(titles_of(run.ids, history.columns[best]), history.values[best].tolist(), strict=True))
-    return Example(run.ids.users[user], len(history.columns), rated, suggestions)
-
-
-def _suggestion(run: Run, person: People, fits: Fits, item: int, p_like: float) -> Suggestion:
-    [title], own_items = titles_of(run.ids, np.array([item])), person.histories.columns
-    if run.plan.feedback == "clicks":  # no probability to part, so the likest items stand as reasons
-        return Suggestion(title, None, _strongest(run, own_items, run.model.similar(item)[own_items]), 0)
-    why = run.model.explain(person, fits, item)
-    return Suggestion(title, p_like, _strongest(run, why.own_items, why.own), float(why.others.sum() + why.rest))
-
-
-def _strongest(run: Run, items: np.ndarray, parts: np.ndarray) -> list[str]:
-    most = np.argsort(-parts, kind="stable")[:2]
-    return titles_of(run.ids, items[most[parts[most] > 0]])
+def _example(run: ServedRun, users: Sample, row: int) -> Example:
+    events, lists = users.people.events.take(np.array([row])), users.lists
+    history = events.latest_ratings() if users.people.feedback == "ratings" else events.totals(events.weights > 0)
+    best, span = np.argsort(-history.values, kind="stable")[:SHOWN], lists.scores.span(row)
+    listed = titles_of(run, lists.scores.columns[span][:SHOWN])
+    chances = [None if np.isnan(p_like) else float(p_like) for p_like in lists.p_like[span][:SHOWN]]
+    reasons = [titles_of(run, np.array([own]))[0] if own >= 0 else None for own in lists.because[span][:SHOWN]]
+    suggestions = list(map(Suggestion, listed, chances, reasons))
+    had = list(zip(titles_of(run, history.columns[best]), history.values[best].tolist(), strict=True))
+    return Example(users.ids[row], len(history.columns), had, suggestions)

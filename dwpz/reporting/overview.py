@@ -2,42 +2,34 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import cast
 
 import numpy as np
 
 from dwpz.evaluation.baselines import popularity
 from dwpz.evaluation.comparison import bands
-from dwpz.models.multisite.model import Grouped
-from dwpz.models.records import take
 from dwpz.reporting.charts import Bar, bars, concentration
-from dwpz.reporting.sample import Sample
-from dwpz.reporting.titles import titles_of
-from dwpz.reporting.words import nouns
+from dwpz.reporting.sample import Sample, titles_of
+from dwpz.store.recommender_runs import RecommenderRun
 from dwpz.store.runs import Run
 
 MOST_BARS = 12
-_PROBED_SETS, _PROBES, _LEAST_PROBES = 8, 8_000, 8  # rows predicted in all, and at least for each set and column
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class Exposure:
     coverage: float
     recommended_curve: str
-    met_curve: str
+    chosen_curve: str
     most_recommended: list[Bar]
 
 
-def values_chart(run: Run) -> list[Bar]:
-    """How often each rating or class occurs. Clicks have no scale to show."""
-    values = run.data.ratings.values
-    if run.plan.feedback == "clicks":
+def values_chart(sample: Sample) -> list[Bar]:
+    """How often each rating occurs."""
+    values = sample.people.histories.values
+    if sample.people.feedback != "ratings" or not len(values):
         return []
     distinct, counts = np.unique(values, return_counts=True)
-    if run.plan.feedback == "classes":
-        common = np.argsort(-counts, kind="stable")[:MOST_BARS]
-        labels, counts = [run.data.classes[int(number)] for number in distinct[common]], counts[common]
-    elif len(distinct) <= MOST_BARS:
+    if len(distinct) <= MOST_BARS:
         labels = [f"{value:g}" for value in distinct]
     else:
         counts, edges = np.histogram(values.astype(np.float64), 10)
@@ -45,46 +37,34 @@ def values_chart(run: Run) -> list[Bar]:
     return bars(labels, counts / len(values), "{:.1%}")
 
 
-def history_chart(run: Run, sample: Sample) -> list[Bar]:
-    by_band = dict(bands(run.data.ratings.lengths[sample.present]))
-    labels = [f"{name} {nouns(run.plan.feedback)['ratings']}" for name in by_band]
-    return bars(labels, [len(users) for users in by_band.values()], "{:,}")
+def history_chart(sample: Sample) -> list[Bar]:
+    by_band = dict(bands(sample.people.histories.lengths))
+    shares = [len(users) / len(sample.ids) for users in by_band.values()]
+    return bars([f"{name} items" for name in by_band], shares, "{:.1%}")
 
 
-def features_chart(run: Run, sample: Sample) -> list[Bar]:
-    if run.plan.feedback == "clicks":  # bandwidths are learned from likes and dislikes
+def features_chart(run: RecommenderRun) -> list[Bar]:
+    """A narrow kernel makes a feature count. Bandwidths of features are learned from likes and dislikes."""
+    if run.log.summary.feedback != "ratings":
         return []
-    if run.plan.feedback == "classes":
-        names, amounts = _influence(run, sample)
-    else:  # a narrow kernel makes a feature count
-        names, amounts = list(run.summary.feature_names), 1 / np.maximum(run.summary.bandwidths, 1e-9)
+    names, amounts = run.summary.feature_names, 1 / np.maximum(run.summary.bandwidths, 1e-9)
     most = np.argsort(-amounts, kind="stable")[:MOST_BARS]
     return bars([names[each] for each in most], amounts[most] / (amounts.sum() or 1), "{:.0%}")
 
 
-def _influence(run: Run, sample: Sample) -> tuple[list[str], np.ndarray]:
-    """Of each column, on some of the sets. Bandwidths would miss all that the start has learned."""
-    model, fitted = cast(Grouped, run.model), np.flatnonzero(sample.targets)
-    chosen, amounts = fitted[:: len(fitted) // _PROBED_SETS + 1], np.zeros(len(model.columns))
-    for one in chosen[:, None]:
-        count = max(_PROBES // (len(chosen) * len(amounts)), _LEAST_PROBES)
-        amounts += model.influence(run.data.people(sample.users[one]), take(sample.fits, one), count)
-    return model.columns, amounts
-
-
-def catalogue(run: Run) -> Catalogue | None:
-    exposure = run.summary.exposure
-    if not exposure.any():
+def exposure(run: RecommenderRun, sample: Sample) -> Exposure | None:
+    counts = run.summary.exposure
+    if not counts.any():
         return None
-    most = np.argsort(-exposure, kind="stable")[: min(10, np.count_nonzero(exposure))]
-    return Catalogue(
-        coverage=np.count_nonzero(exposure) / len(exposure),
-        recommended_curve=concentration(exposure),
-        met_curve=concentration(popularity(run.data.ratings)),
-        most_recommended=bars(titles_of(run.ids, most), exposure[most] / len(run.data.ratings), "{:.0%}"),
+    most = np.argsort(-counts, kind="stable")[: min(10, np.count_nonzero(counts))]
+    return Exposure(
+        coverage=np.count_nonzero(counts) / len(counts),
+        recommended_curve=concentration(counts),
+        chosen_curve=concentration(popularity(sample.people.histories)),
+        most_recommended=bars(titles_of(run, most), counts[most] / run.log.summary.users, "{:.0%}"),
     )
 
 
 def timings_chart(run: Run) -> list[Bar]:
-    seconds, noun = run.manifest.seconds, nouns(run.plan.feedback)
-    return bars([noun.get(phase, phase) for phase in seconds], list(seconds.values()), "{:,.1f} s")
+    seconds = run.manifest.seconds
+    return bars(list(seconds), list(seconds.values()), "{:,.1f} s")

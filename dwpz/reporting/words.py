@@ -26,6 +26,7 @@ SYSTEMS = {
         "Recent best sellers",
         f"The items that the most users had in the {RECENT_DAYS} days before the cut-off, the same for everyone.",
     ),
+    "best_sellers": ("Best sellers", "The items that the most users had, the same for everyone."),
     "own_most_bought": ("Own most bought", "What the user has bought most often, filled up with recent best sellers."),
     "lists": ("Your lists", "The lists that were given with --lists."),
 }
