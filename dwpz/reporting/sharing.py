@@ -16,7 +16,10 @@ def gains(sample: Sample) -> list[Bar]:
     if sample.people.feedback != "ratings":
         return []
     fitted = sample.fits.flags == 0
-    points, by_band = 100 * sample.fits.gain[fitted].astype(np.float64), dict(bands(sample.people.histories.lengths[fitted]))
+    points, by_band = (
+        100 * sample.fits.gain[fitted].astype(np.float64),
+        dict(bands(sample.people.histories.lengths[fitted])),
+    )
     return bars([f"{name} ratings" for name in by_band], [points[band].mean() for band in by_band.values()], "{:+.1f}")
 
 

@@ -27,7 +27,9 @@ def read_lists(source: Source, catalogue: Catalogue, spelling: Spelling) -> Give
     if (items < 0).all():
         raise InputError(f"{table.name} names no item of this store. Give lists with the store's own item ids.")
     if unknown := np.count_nonzero(items < 0):
-        logger.warning("%s rows of %s name items that the store lacks, and count as misses.", f"{unknown:,}", table.name)
+        logger.warning(
+            "%s rows of %s name items that the store lacks, and count as misses.", f"{unknown:,}", table.name
+        )
     rows = pl.DataFrame({"user": users, "item": items, "order": _order(table)}).sort("order", maintain_order=True)
     rows = rows.with_columns(place=pl.int_range(pl.len()).over("user")).filter(pl.col("item") >= 0)
     rows = rows.unique(["user", "item"], keep="first", maintain_order=True)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from dwpz.data.log import KeyRange
-from dwpz.store.log import EventLog
 from dwpz.evaluation import splits
 from dwpz.evaluation.answers import Relevance, has_only_views
 from dwpz.evaluation.comparison import compare
@@ -26,6 +25,7 @@ from dwpz.pipeline.fit.prepare import prepare
 from dwpz.pipeline.fit.sample import driver_sample
 from dwpz.reporting.saved import Evaluation
 from dwpz.reporting.words import SYSTEMS
+from dwpz.store.log import EventLog
 from dwpz.store.recommender_runs import RecommenderRun
 from dwpz.store.store import Store
 

@@ -7,7 +7,6 @@ from operator import add
 import numpy as np
 
 from dwpz.data.log import KeyRange
-from dwpz.store.log import EventLog
 from dwpz.evaluation.answers import Relevance
 from dwpz.evaluation.baselines import RECENT_DAYS, ItemTotals
 from dwpz.evaluation.splits import Cut, Split
@@ -15,6 +14,7 @@ from dwpz.evaluation.training import is_known
 from dwpz.models.inputs import LogSummary
 from dwpz.pipeline.cluster.tasks import Tasks
 from dwpz.pipeline.evaluate.protocols import DAY
+from dwpz.store.log import EventLog
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,9 @@ def _identities(people: People, item_keys: np.ndarray, mask: np.ndarray | None =
     events = people.events
     kinds = np.sign(events.weights).astype(np.int64) + 4 * events.consumed
     ratings = np.nan_to_num(events.values).view(np.uint32) * (people.feedback == "ratings")
-    hashes = (draw(0, "event", people.keys[events.owners], item_keys[events.items], ratings, kinds) * 2.0**53).astype(int)
+    hashes = (draw(0, "event", people.keys[events.owners], item_keys[events.items], ratings, kinds) * 2.0**53).astype(
+        int
+    )
     order = np.argsort(hashes, kind="stable")
     order = order if mask is None else order[mask[order]]
     hashes, places = hashes[order], np.arange(len(order))

@@ -100,7 +100,9 @@ class Gate:
             logger.warning("The gate cannot compare the new data with the old: %s", damage)
             if task == "classifier":
                 return Evidence({})
-            return Evidence({"events": (served.manifest.counts["ratings"], EventLog(store, change.after).summary.events)})
+            return Evidence(
+                {"events": (served.manifest.counts["ratings"], EventLog(store, change.after).summary.events)}
+            )
 
     def _comparable(self, plan: Plan) -> list[Verdict]:
         """The last nights that had these settings, back to one that the user forced through."""
@@ -167,4 +169,6 @@ def _basis(plan: Plan) -> str:
     settings = plan.settings
     like_at = settings.like_at if plan.like_at_given else settings.like_at is None
     chosen = replace(settings, like_at=like_at, top=min(settings.top, 10), seed=0)
-    return hashlib.sha256(repr((plan.task, plan.version, chosen, sorted(plan.config.items()))).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr((plan.task, plan.version, chosen, sorted(plan.config.items()))).encode()).hexdigest()[
+        :12
+    ]

@@ -52,7 +52,9 @@ def measure_night(served: RecommenderRun | None, old: EventLog, new: EventLog, m
             seen = stored if served.log.id == old.id else served.log.users(keys).people
             figures |= score_served(served, keys, seen, arrivals)
     count = _scaled(new.summary.events, int(arrived.sum()), len(arrived))
-    return Evidence(sizes, count, rewritten, content_loss(old, new, max_shrink), _measured(figures), _measured(expected))
+    return Evidence(
+        sizes, count, rewritten, content_loss(old, new, max_shrink), _measured(figures), _measured(expected)
+    )
 
 
 def _known_items(old: EventLog, new: EventLog, arrivals: Arrivals) -> Figure | None:

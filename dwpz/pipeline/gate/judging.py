@@ -60,7 +60,9 @@ def _errors_below(name: str, figure: Figure, reference: Figure) -> float:
     """It is 0 for a fall that is too small to matter, however sure."""
     signal = LIVE[name]
     lead, kept = reference.value - signal.chance, figure.value - signal.chance
-    return (_ORDINARY * lead - kept) / math.hypot(figure.error, reference.error) if kept < signal.tolerance * lead else 0
+    return (
+        (_ORDINARY * lead - kept) / math.hypot(figure.error, reference.error) if kept < signal.tolerance * lead else 0
+    )
 
 
 def _is_surely_sound(name: str, nights: Sequence[Verdict]) -> bool:

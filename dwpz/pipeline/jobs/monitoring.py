@@ -67,7 +67,9 @@ def _look_at_store(outcome: Outcome) -> None:
         outcome.served = Run.published(Store.open(store)).manifest
         outcome.refused_nights = [refused.night for refused in read_pointer(store).refused]
         for verdict in served_verdicts(store)[-1:]:
-            outcome.live = {name.removeprefix("live_"): value for name, value in verdict.metrics.items() if "live" in name}
+            outcome.live = {
+                name.removeprefix("live_"): value for name, value in verdict.metrics.items() if "live" in name
+            }
             outcome.live |= {"arrived": verdict.arrived, "rewritten": verdict.rewritten, "doubts": len(verdict.doubts)}
 
 
