@@ -48,7 +48,7 @@ class Gate:
             evidence = self._measure(session, self.served, change)
             earlier = [*self._comparable(self.served.plan), *self._tonight.values()]
             promised = [night.figures["holdout_auc"] for night in earlier if "holdout_auc" in night.figures]
-            expected = {"live_auc": figure for figure in promised[-1:]} | evidence.expected
+            expected = ({"live_auc": promised[-1]} if promised else {}) | evidence.expected
             night = Verdict("", "", "", evidence.arrived, evidence.rewritten, evidence.figures, expected)
             shortfalls = live_shortfalls([*earlier, night]) if self._max_drop < 1 else []
             self._tonight[change] = replace(night, doubts=tuple(each.signal for each in shortfalls))

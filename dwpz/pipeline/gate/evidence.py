@@ -30,13 +30,10 @@ class Evidence:
 
 def measure_night(served: RecommenderRun | None, old: EventLog, new: EventLog, max_shrink: float) -> Evidence:
     keys = driver_sample(max(old.summary, new.summary, key=lambda summary: summary.events))
-    stored, after = old.users(keys).people, new.users(keys).people
-    before = stored.take(np.flatnonzero(~forgotten(old.store, stored.keys)))
+    stored = old.users(keys).people
+    (before, old_sizes), (after, new_sizes) = _remembered(old, stored), _remembered(new, new.users(keys).people)
     noun = "ratings" if new.summary.feedback == "ratings" else "events"
-    sizes = {
-        noun: (_scaled(old.summary.events, len(before.events.items), len(stored.events.items)), new.summary.events),
-        "users": (_scaled(old.summary.users, len(before), len(stored)), new.summary.users),
-    }
+    sizes = dict(zip((noun, "users"), zip(old_sizes, new_sizes, strict=True), strict=True))
     if old.summary.feedback != new.summary.feedback:
         return Evidence(sizes, rewritten=1.0)
     arrived, rewritten = compare_events(before, old.catalogue.keys, after, new.catalogue.keys)
@@ -45,7 +42,7 @@ def measure_night(served: RecommenderRun | None, old: EventLog, new: EventLog, m
     figures: Figures = {}
     expected: Figures = {}
     if len(arrivals):
-        chosen: People = replace(before, events=before.events.keep(relevance.chosen(before.events)))
+        chosen = replace(before, events=before.events.keep(relevance.chosen(before.events)))
         figures, expected = patterns(chosen, old.catalogue.keys, old.summary.clock, arrivals)
         figures["live_known_items"] = _known_items(old, new, arrivals)
         if served is not None and served.log.summary.feedback == new.summary.feedback:
@@ -55,6 +52,13 @@ def measure_night(served: RecommenderRun | None, old: EventLog, new: EventLog, m
     return Evidence(
         sizes, count, rewritten, content_loss(old, new, max_shrink), _measured(figures), _measured(expected)
     )
+
+
+def _remembered(log: EventLog, sample: People) -> tuple[People, tuple[int, int]]:
+    """The sample without forgotten users, who are no loss, and the events and users that this leaves of the log."""
+    kept = sample.take(np.flatnonzero(~forgotten(log.store, sample.keys)))
+    events = _scaled(log.summary.events, len(kept.events.items), len(sample.events.items))
+    return kept, (events, _scaled(log.summary.users, len(kept), len(sample)))
 
 
 def _known_items(old: EventLog, new: EventLog, arrivals: Arrivals) -> Figure | None:

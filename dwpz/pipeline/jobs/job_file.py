@@ -134,7 +134,7 @@ class Job(Table):
     fit: Fit = Fit()
     gate: Gate = Gate()
     cluster: Cluster = Cluster()
-    export: list[Export] = []
+    export: list[Export] = Field(default_factory=list)
     evaluate: Evaluate | None = None
     report: Report | None = None
     gc: Collect | None = None
