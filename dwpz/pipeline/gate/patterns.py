@@ -10,7 +10,7 @@ import numpy as np
 from dwpz.evaluation.baselines import SMOOTHING
 from dwpz.models.events import Events
 from dwpz.models.inputs import Clock, People
-from dwpz.numerics.algebra import Matrix, singular_vectors
+from dwpz.numerics.algebra import Matrix, leading_directions, times
 from dwpz.numerics.draws import draw
 from dwpz.numerics.keys import find, find_sorted
 from dwpz.numerics.rows import Rows
@@ -20,7 +20,7 @@ from dwpz.store.verdicts import Figure
 
 Figures = dict[str, Figure | None]
 _BACKTESTED = 0.1
-_RANK, _ROUNDS, _RIVALS = 16, 3, 8
+_RANK, _ROUNDS, _RIVALS = 32, 3, 8
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ def _newest(old: People, item_keys: np.ndarray, clock: Clock) -> np.ndarray:
     events = old.events
     if clock == "position":
         return np.asarray(events.starts[1:][events.owners] - np.arange(len(events.items)) <= _tenths(events))
-    times = np.nan_to_num(events.times)
-    if len(times) and (later := times > np.quantile(times, 1 - _BACKTESTED)).mean() > _BACKTESTED / 2:
+    moments = np.nan_to_num(events.times)
+    if len(moments) and (later := moments > np.quantile(moments, 1 - _BACKTESTED)).mean() > _BACKTESTED / 2:
         return np.asarray(later)
     return draw(0, "backtest", old.keys[events.owners], item_keys[events.items]) < _BACKTESTED
 
@@ -60,9 +60,9 @@ def _tenths(events: Events) -> np.ndarray:
 
 def _item_vectors(histories: Rows) -> np.ndarray:
     holders = np.bincount(histories.columns, minlength=histories.width)
-    matrix = histories.with_values((histories.lengths[histories.owners] * holders[histories.columns]) ** -0.5)
+    matrix = Matrix(histories.with_values((histories.lengths[histories.owners] * holders[histories.columns]) ** -0.5))
     guess = np.random.default_rng(0).standard_normal((histories.width, _RANK), np.float32)
-    vectors = singular_vectors(Matrix(matrix), guess, _ROUNDS)
+    vectors = times(matrix.columns, leading_directions(matrix, guess, _ROUNDS)[1])
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
 
 
