@@ -13,6 +13,7 @@ import tempfile
 import time
 from contextlib import chdir
 from pathlib import Path
+from typing import ClassVar
 
 import pandas as pd
 from pytorch_lightning import Callback, Trainer
@@ -21,8 +22,7 @@ from rectools.models import SASRecModel
 
 
 class Stopwatch(Callback):
-    def __init__(self) -> None:
-        self.seconds: list[float] = []
+    seconds: ClassVar[list[float]] = []  # RecTools trains with a copy of each callback
 
     def on_train_epoch_start(self, *_: object) -> None:
         self._started = time.perf_counter()

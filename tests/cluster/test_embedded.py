@@ -51,7 +51,7 @@ def test_a_small_job_runs_on_threads_with_one_blas_thread_and_both_dashboards(st
         before = blas_threads()
         with open_tasks(store, "threads") as tasks:
             client = tasks.client
-            assert client.scheduler.address.startswith("inproc://")
+            assert client.scheduler.address.startswith("tls://127.0.0.1:")
             assert client.submit(blas_threads).result() == {1}
             assert listening(psutil.Process()) == {"127.0.0.1"}
             page = client.dashboard_link.replace("status", "dwpz")

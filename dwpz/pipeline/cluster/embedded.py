@@ -35,24 +35,25 @@ _CONFIG = {
 
 @contextmanager
 def embedded(workers: int | None) -> Iterator[LocalCluster]:
-    """A process for each worker, under mutual TLS with a key of this job's own.
+    """A process for each worker or, without a number, threads in this process, which start at once.
 
-    Without a number, threads in this process. They start at once, and take their tasks through no socket.
+    Whoever reaches a scheduler can run code on it, so every connection needs a key that is made for this job.
     """
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_CONFIG))
         stack.enter_context(quiet())
         if workers is None:
             stack.enter_context(one_blas_thread())
-            layout = {"n_workers": 1, "threads_per_worker": CPU_COUNT, "processes": False, "protocol": "inproc://"}
         else:
             stack.enter_context(_main_hidden())
             stack.enter_context(_environment_restored())
-            layout = {"n_workers": workers, "threads_per_worker": 1, "security": True, "protocol": "tls://"}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Port .* is already in use")  # the link that is printed has the other
             cluster = LocalCluster(
-                **layout,
+                n_workers=workers or 1,
+                threads_per_worker=1 if workers else CPU_COUNT,
+                processes=workers is not None,
+                security=True,
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:8787",
                 scheduler_kwargs={"dashboard": False},

@@ -14,7 +14,8 @@ from dwpz.pipeline.fit.phases import execute
 from dwpz.pipeline.fit.planning import job_size, make_plan
 from dwpz.pipeline.fit.settings import check_options, plain, settled
 from dwpz.pipeline.forget import latest_data
-from dwpz.pipeline.gate.checks import Gate, SuspectData
+from dwpz.pipeline.gate.checks import Gate
+from dwpz.pipeline.gate.nights import SuspectData, past_earlier_nights
 from dwpz.pipeline.migration.api import migrate_if_needed
 from dwpz.store.history import publish, published_runs
 from dwpz.store.lock import writing
@@ -98,9 +99,15 @@ def fit(
     check_options(asked, max_shrink, max_drop)
     with open_session(**cluster_options) as session:
         migrate_if_needed(store, cluster=session)
-        with writing(store := Store.open(store)):
+        with writing(opened := Store.open(store)):
             limits = {"max_shrink": max_shrink, "max_drop": max_drop, "force": force}
-            return fit_snapshot(store, latest_data(store, session), asked, session, incremental, config, **limits)
+            return past_earlier_nights(
+                opened,
+                session,
+                lambda: fit_snapshot(
+                    opened, latest_data(opened, session), asked, session, incremental, config, **limits
+                ),
+            )
 
 
 def fit_snapshot(
