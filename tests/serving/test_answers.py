@@ -2,6 +2,7 @@
 
 import json
 import math
+import multiprocessing
 import shutil
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import dwpz
+from dwpz.serving.lists.recipients import recipients_of
 
 
 def pairs_of(users, items):
@@ -23,8 +25,8 @@ def test_predictions_keep_the_order_and_the_repeats_of_the_input(fitted_store, e
     np.testing.assert_allclose(table["p_like"], asked["p_like"], atol=1e-5)
 
 
-def test_unknown_users_and_items_are_marked(loaded, run, caplog):
-    user, item = run.ids.users[0], run.ids.items[-1]
+def test_unknown_users_and_items_are_marked(loaded, run, caplog, users):
+    user, item = users[0], run.items.ids[-1]
     table = loaded.predict(pairs_of(["who", user, user, "whom", "who"], [item, "what", item, item, "what"]))
     assert table["basis"].to_list() == ["crowd", "unknown item", "user", "crowd", "unknown item"]
     assert table["p_like"].is_null().to_list() == [False, True, False, False, True]
@@ -34,10 +36,12 @@ def test_unknown_users_and_items_are_marked(loaded, run, caplog):
     assert loaded.predict(pairs_of([user], ["what"]))["p_like"].to_list() == [None]
 
 
-def test_clicks_have_no_chance_of_a_like(shop):
+def test_purchases_have_a_score_but_no_chance_of_a_like(shop):
     table = dwpz.predict(shop, pairs_of(["007", "7", "NA", "07"], ["i1"] * 4))
     assert table["p_like"].is_null().all()
     assert table["basis"].to_list() == ["user", "user", "user", "crowd"]
+    listed = dwpz.recommend(shop, ["007", "07"], top=3)
+    np.testing.assert_allclose(dwpz.predict(shop, listed.select("user", "item"))["score"], listed["score"], rtol=1e-3)
     reasons = dwpz.explain(shop, "007", "i3")
     assert reasons.p_like is None and reasons.own
     json.dumps(reasons.to_dict(), allow_nan=False)
@@ -46,10 +50,11 @@ def test_clicks_have_no_chance_of_a_like(shop):
 
 def test_weights_are_the_stored_ones_from_either_side(loaded, run):
     everyone = loaded.weights()
-    fits = run.fits_of(np.arange(len(run.ids.users)))
-    stored = zip(fits.weights.owners, fits.weights.columns, fits.weights.values, strict=True)
-    names = run.ids.users
-    expected = {(names[user], names[source], weight, fits.rest_weight[user]) for user, source, weight in stored}
+    expected = set()
+    for block in run.blocks:
+        fits, names = run.fits(block), run.members(block).ids
+        for user, source, weight in zip(fits.weights.owners, fits.weights.columns, fits.weights.values, strict=True):
+            expected.add((names[user], run.sources.ids[source], weight, fits.rest_weight[user]))
     assert set(everyone.drop("run").rows()) == expected
     user, source = everyone.row(-1)[:2]
     assert_frame_equal(loaded.weights(user), everyone.filter(user=user))
@@ -59,9 +64,9 @@ def test_weights_are_the_stored_ones_from_either_side(loaded, run):
     assert loaded.weights(source=source, top=3)["weight"].to_list() == heaviest.to_list()
 
 
-def test_too_many_weights_are_refused_until_top_brings_them_down(loaded, run, monkeypatch):
-    monkeypatch.setattr("dwpz.io.limits.ANSWER_ROWS", len(run.ids.users))
-    with pytest.raises(dwpz.DwpzError, match="--top"):
+def test_too_many_weights_are_refused_until_top_brings_them_down(loaded, monkeypatch, users):
+    monkeypatch.setattr("dwpz.io.limits.ANSWER_ROWS", len(users))
+    with pytest.raises(dwpz.DwpzError, match="Lower top"):
         loaded.weights()
     assert loaded.weights(top=1)["user"].is_unique().all()
 
@@ -72,8 +77,8 @@ def total(reasons):
 
 
 @pytest.mark.parametrize("place", [0, 7, 59])
-def test_an_explanation_adds_up_and_agrees_with_the_list(loaded, run, ratings, place):
-    user = run.ids.users[place]
+def test_an_explanation_adds_up_and_agrees_with_the_list(loaded, run, ratings, place, users):
+    user = users[place]
     listed = loaded.recommend(user, top=60).row(place, named=True)
     reasons = loaded.explain(user, listed["item"], top=1000)
     assert np.float32(total(reasons)) == loaded.predict(pairs_of([user], [listed["item"]]))["p_like"].item()
@@ -82,8 +87,8 @@ def test_an_explanation_adds_up_and_agrees_with_the_list(loaded, run, ratings, p
     assert reasons.standing.score == pytest.approx(listed["score"], rel=1e-3)
     assert f"number {place + 1} in their list" in str(reasons)
 
-    person, item = run.data.people(np.array([place])), run.ids.items.tolist().index(listed["item"])
-    assert reasons.others_rest == pytest.approx(run.model.explain(person, run.fits_of([place]), item).rest, abs=1e-5)
+    [(_, who)], item = recipients_of(run, run.find_user(user)), run.find_item(listed["item"])
+    assert reasons.others_rest == pytest.approx(run.model.explain(*who.fitted(run), item).like.rest, abs=1e-5)
     assert {(own.item, own.rating) for own in reasons.own} <= set(ratings.filter(user=user).drop("user").rows())
     raters = dict(ratings.filter(item=listed["item"]).drop("item").rows())
     assert reasons.others_count == len(raters)
@@ -102,10 +107,11 @@ def test_seen_items_and_strangers_are_explained(loaded, ratings):
 
 
 def test_similar_items_are_the_nearest_under_the_kernel(loaded, run):
-    items = run.ids.items.tolist()
-    kernel = dict(zip(items, run.model.similar(4).tolist(), strict=True))
+    items = run.items.ids.tolist()
+    similar = run.model.similar(np.array([4]), len(items), None)
+    kernel = dict(zip(run.items.ids[similar.columns].tolist(), similar.values.tolist(), strict=True))
     table = loaded.similar(items[4], top=5, deny=items[::3])
-    others = {item for item in items if kernel[item] > 0} - {items[4], *items[::3]}
+    others = {item for item in kernel if kernel[item] > 0} - {items[4], *items[::3]}
     assert others
     assert set(table["similar"]) <= others
     assert [kernel[item] for item in table["similar"]] == sorted(map(kernel.get, others), reverse=True)[:5]
@@ -136,10 +142,50 @@ def test_a_loaded_run_outlives_its_files(fitted_store, copy_of, ratings):
     user, item, _ = ratings.row(0)
     before = dwpz.recommend(store, user, top=30, where="year>0"), dwpz.explain(store, user, item)
     loaded = dwpz.load(store)
-    for folder in ("runs", "snapshots"):
+    for folder in ("runs", "snapshots", "parts"):
         shutil.rmtree(store / folder)
     assert_frame_equal(loaded.recommend(user, top=30, where="year>0"), before[0])
     assert loaded.explain(user, item) == before[1]
+
+
+def test_a_loaded_run_serves_no_stored_user_once_its_store_has_gone(paper_store, copy_of):
+    store = copy_of(paper_store)
+    loaded = dwpz.load(store)
+    assert len(loaded.recommend("1"))
+    dwpz.forget(store, "1")
+    shutil.rmtree(store)
+    for ask in loaded.recommend, loaded.weights, lambda: loaded.recommend("1"), lambda: loaded.explain("2", "3"):
+        with pytest.raises(dwpz.DwpzError, match="has gone"):
+            ask()
+    shutil.copytree(paper_store, store)  # a backup from before
+    assert len(loaded.recommend("2"))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_loaded_run_answers_after_a_fork(served, market):
+    history = market.events.head(5)
+
+    def answers():
+        tables = [
+            served.recommend("1", top=30, where="stock=true", deny=["3", "x", "y"], titles=True, columns="released"),
+            served.recommend(history=["3", "4"], max_per="category=1", because=True),
+            served.recommend(top=2),
+            served.similar("3", together=True),
+            served.audience("3"),
+            served.weights("1"),
+        ]
+        return [table.rows() for table in tables], served.explain("1", "3")
+
+    def child():
+        assert answers() == expected
+        with pytest.raises(dwpz.DwpzError, match="forked"):
+            served.recommend(history=history)
+
+    expected, process = answers(), multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    process.kill()
+    assert process.exitcode == 0
 
 
 def test_a_grouped_table_has_classes_and_weights_but_no_lists(tmp_path):

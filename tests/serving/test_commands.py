@@ -68,3 +68,15 @@ def test_a_terminal_gets_titles_as_plain_text(shop, capsys, monkeypatch):
     shown = capsys.readouterr().out
     assert shown.split()[:5] == ["user", "rank", "item", "score", "title"]
     assert shown.count(r"[red]Thing\x1b[2J") == shown.count("-x7Qz") == 2
+
+
+def test_the_placements_print_their_columns(market_store, tmp_path):
+    def header(*arguments):
+        return invoke(arguments[0], market_store, *arguments[1:]).partition("\n")[0]
+
+    controls = "--only-repeats", "--because", "--max-per", "brand=2", "--columns", "price"
+    assert header("recommend", "--user", 1, *controls) == "user,rank,item,score,p_like,basis,run,price,because"
+    assert header("similar", "--together") == "item,rank,similar,similarity,run"
+    assert header("audience", "launch", "--top", 3) == "item,rank,user,score,run"
+    (tmp_path / "basket.csv").write_text("item\n3\n4\n")
+    assert header("explain", 5, "--history", tmp_path / "basket.csv").startswith("This history, item 5")
