@@ -11,12 +11,9 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 32  # two AVX-512 registers, or four of AVX2: enough independent work to hide an addition's latency
-# Without AVX-512, more than about three vectors at once do not stay in registers.
-FEW_REGISTERS = "+avx512f" not in get_host_cpu_features()
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
 intrinsic: Any = extending.intrinsic  # Numba's hints count the typing context as an argument, which callers omit

@@ -21,6 +21,20 @@ def blank(tiles: int, rows: int, zeroed: bool = True) -> np.ndarray:
     return room[first : first + size].reshape(tiles, rows, LANES)
 
 
+def tiled(matrix: np.ndarray) -> np.ndarray:
+    """A (rows, width) matrix as (rows, tiles, LANES), padded with zeros. It is copied only if need be."""
+    rows, width = matrix.shape
+    if width % LANES == 0:
+        return np.ascontiguousarray(matrix, np.float32).reshape(rows, width // LANES, LANES)
+    tiles = blank(rows, tile_count(width))
+    tiles.reshape(rows, tiles.shape[1] * LANES)[:, :width] = matrix
+    return tiles
+
+
+def untiled(tiles: np.ndarray, width: int) -> np.ndarray:
+    return np.ascontiguousarray(tiles.reshape(len(tiles), tiles.shape[1] * LANES)[:, :width])
+
+
 def fill(tiles: np.ndarray, table: np.ndarray) -> None:
     """Write a (points, rows) table into tiles."""
     whole, left = divmod(len(table), LANES)

@@ -1,0 +1,1 @@
+"""The chance of a like: a factorization, corrected by Parzen sums over own and other users' residuals."""

@@ -1,0 +1,116 @@
+"""Turns the base model and the Parzen sums into a calibrated probability of a like."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwpz.models.hybrid.rating.base.factorization import predicted
+from dwpz.models.hybrid.rating.config import BlendConfig
+from dwpz.models.hybrid.rating.kernel.correction import Raters, ResidualKernel
+from dwpz.models.hybrid.rating.kernel.parameters import KernelPrior, UserParameters
+from dwpz.models.hybrid.rating.kernel.sums import NEIGHBOUR_SHRINKAGE
+from dwpz.models.hybrid.rating.network import GatedNetwork, Named, train
+from dwpz.numerics.algebra import dots, row_sums
+from dwpz.numerics.rows import Rows
+
+SLOPE = 1.7  # of the logit by the label, in units of noise, if noise were Gaussian
+BROAD_SHRINKAGE = 3.0
+_RECENT = 10.0  # ratings: the scale of a sitting
+
+
+@dataclass(frozen=True)
+class BlendInputs:
+    """What is known at some (person, item) pairs. The logit of a like is the sum of the signals, each times a gate."""
+
+    sums: np.ndarray  # (pairs,) SUMS
+    own_shrinkage: np.ndarray  # (pairs,)
+    context: Named  # how much evidence there is, and of what kind
+    signals: Named  # what it says
+
+
+def recency_shares(raters: Raters) -> np.ndarray:
+    """(ratings,) each one's share in the person's recent level."""
+    histories = raters.profiles.histories
+    weights = np.exp(-histories.ages() / _RECENT)
+    return weights / np.repeat(row_sums(histories.ratings, weights) + 3, histories.ratings.lengths)
+
+
+def _person_context(kernel: ResidualKernel, raters: Raters, like_at: float) -> Named:
+    base, profiles = kernel.base, raters.profiles
+    ratings = profiles.histories.ratings
+    lengths, likes = ratings.lengths, row_sums(ratings, ratings.values >= np.float32(like_at))
+    squares = row_sums(ratings, profiles.residuals.values**2) + 3 * base.factorization.noise
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return row_sums(ratings, values) / (lengths + 2)
+
+    return {
+        "log ratings": np.log(lengths + 2.0),
+        "log odds of a like": np.log((likes + 1) / (lengths - likes + 1)),
+        "mean label": mean(profiles.labels.values),
+        "log residual variance": np.log(squares / (lengths + 3)),
+        "mean popularity": mean(base.popularity[ratings.columns] - base.usual_popularity),
+        "mean item bias": mean(base.factorization.items.bias[ratings.columns]),
+    }
+
+
+def blend_inputs(
+    kernel: ResidualKernel, raters: Raters, parameters: UserParameters, prior: KernelPrior, asked: Rows, like_at: float
+) -> BlendInputs:
+    base, profiles, sums = kernel.base, raters.profiles, kernel.sums(raters, parameters, prior, asked)
+    items, people, factors, cut = asked.columns, asked.owners, base.factorization.items, base.scale.cut(like_at)
+    cold = base.counts[items] == 0
+    shrinkage = np.exp(np.where(cold, prior.cold_log_shrinkage, prior.coefficients.own_log_shrinkage), dtype=np.float32)
+    own_mass, their_mass = sums["own_mass"] + shrinkage, sums["neighbour_mass"] + sums["rest_mass"]
+
+    # What is expected of this person before their ratings are read: from content alone, then with the item's ratings.
+    from_content = base.content_bias[items] + profiles.prior[people, 0] - cut
+    expected = predicted(asked, profiles.prior, factors) - cut
+    personal = dots(asked, profiles.factors.mean - profiles.prior, factors.as_inputs.mean)
+    signals = {
+        "constant": np.ones(len(items), np.float32),
+        "unrated": cold,  # items that get rated at all are better than their content says
+        "content": from_content,
+        "item ratings": expected - from_content,
+        "own factors": personal,
+        "own near": sums["own_sum"] / own_mass,
+        "own shift": sums["own_shift"] / own_mass,
+        "own broad": sums["broad_sum"] / (sums["broad_mass"] + BROAD_SHRINKAGE),
+        "neighbours": sums["neighbour_sum"] / (their_mass + NEIGHBOUR_SHRINKAGE),
+    }
+    if kernel.space.timed:
+        signals["own recent"] = row_sums(profiles.labels, recency_shares(raters) * profiles.residuals.values)[people]
+    context = {
+        name: values.astype(np.float32)[people] for name, values in _person_context(kernel, raters, like_at).items()
+    }
+    context |= {
+        "unrated": cold,
+        "popularity": base.popularity[items],
+        "log near mass": np.log(sums["own_mass"] / shrinkage + 0.03),
+        "log broad mass": np.log(sums["broad_mass"] + 0.1),
+        "log neighbours": np.log1p(sums["neighbour_count"]),
+        "base prediction": expected + personal,
+    }
+    return BlendInputs(sums, shrinkage, context, signals)
+
+
+def train_blend(
+    inputs: BlendInputs,
+    liked: np.ndarray,
+    importance: np.ndarray,
+    prior: KernelPrior,
+    noise: float,
+    config: BlendConfig,
+) -> GatedNetwork:
+    """With no examples it is the corrected base model, read as a Gaussian."""
+    shared, slope = prior.coefficients, SLOPE / np.sqrt(0.5 * (noise + 1))
+    gains = {
+        "content": 1.0,
+        "item ratings": 1.0,
+        "own factors": 1.0,
+        "own near": shared.own_gain,
+        "own shift": shared.own_gain * shared.taste_override,
+        "neighbours": shared.neighbour_gain,
+    }
+    gates = {name: gain * slope for name, gain in gains.items()}
+    return train(inputs.context, inputs.signals, liked, importance, gates, config)
