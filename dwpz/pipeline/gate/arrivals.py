@@ -9,7 +9,7 @@ from dwpz.numerics.draws import draw
 from dwpz.numerics.keys import find_sorted
 
 _DAY = 86_400
-_EVENTS_A_USER = 10  # so that one busy user or robot cannot decide a night
+_EVENTS_A_USER = 25  # so that one busy user or robot cannot decide a night
 _MOST_USERS = 5_000
 
 

@@ -19,7 +19,7 @@ from dwpz.pipeline.gate.figures import mean_figure, share_below
 from dwpz.store.verdicts import Figure
 
 Figures = dict[str, Figure | None]
-_BACKTESTED = 0.1
+_BACKTESTED, _MANY_REPEATS, _HAD = 0.1, 0.15, 1e9
 _RANK, _ROUNDS, _RIVALS = 32, 3, 8
 
 
@@ -29,7 +29,8 @@ class Past:
 
     people: People
     item_keys: np.ndarray
-    vectors: np.ndarray  # (items, _RANK): of unit length, and near for items that the same users have
+    vectors: np.ndarray  # (items, _RANK): near for items that the same users have
+    repeats: bool  # whether users often come back to an item, which is then as near to their taste as any can be
 
 
 def patterns(old: People, item_keys: np.ndarray, clock: Clock, arrivals: Arrivals) -> tuple[Figures, Figures]:
@@ -39,8 +40,9 @@ def patterns(old: People, item_keys: np.ndarray, clock: Clock, arrivals: Arrival
         return {}, {}
     earlier = replace(old, events=old.events.keep(~newest))
     vectors = _item_vectors(earlier.histories)
-    expected = _figures(Past(earlier, item_keys, vectors), Arrivals.sample(old, item_keys, newest))
-    return _figures(Past(old, item_keys, vectors), arrivals), expected
+    repeats = len(old.histories.columns) < (1 - _MANY_REPEATS) * len(old.events.items)
+    expected = _figures(Past(earlier, item_keys, vectors, repeats), Arrivals.sample(old, item_keys, newest))
+    return _figures(Past(old, item_keys, vectors, repeats), arrivals), expected
 
 
 def _newest(old: People, item_keys: np.ndarray, clock: Clock) -> np.ndarray:
@@ -63,7 +65,8 @@ def _item_vectors(histories: Rows) -> np.ndarray:
     matrix = Matrix(histories.with_values((histories.lengths[histories.owners] * holders[histories.columns]) ** -0.5))
     guess = np.random.default_rng(0).standard_normal((histories.width, _RANK), np.float32)
     vectors = times(matrix.columns, leading_directions(matrix, guess, _ROUNDS)[1])
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return np.asarray((vectors - holders @ vectors / holders.sum()) * (holders > 0)[:, None], np.float32)
 
 
 def _figures(past: Past, arrivals: Arrivals) -> Figures:
@@ -90,10 +93,9 @@ def _taste(past: Past, rows: np.ndarray, items: np.ndarray) -> Figure | None:
     tastes = histories.with_values(np.ones(len(histories.columns))).csr() @ past.vectors
     rivals = histories.columns[np.random.default_rng(0).integers(len(histories.columns), size=(len(rows), _RIVALS))]
     both = np.column_stack([items, rivals])
-    # An item that the user has had would be near to their history through itself.
-    usable = find_sorted(histories.pair_keys, (rows[:, None] * histories.width + both).ravel()).reshape(both.shape) < 0
-    usable &= past.vectors.any(axis=1)[both] & (histories.lengths[rows, None] > 0)
-    nearness = np.einsum("ek,erk->er", tastes[rows], past.vectors[both])
+    had = find_sorted(histories.pair_keys, (rows[:, None] * histories.width + both).ravel()).reshape(both.shape) >= 0
+    nearness = np.where(had, _HAD, np.einsum("ek,erk->er", tastes[rows], past.vectors[both]))
+    usable = past.vectors.any(axis=1)[both] & (histories.lengths[rows, None] > 0) & (past.repeats | ~had)
     compared = usable[:, :1] & usable[:, 1:]
     wins = (compared * (1 + np.sign(nearness[:, :1] - nearness[:, 1:])) / 2).sum(axis=1)
     tested = compared.any(axis=1)
@@ -110,4 +112,4 @@ def _agreement(ratings: Rows, rows: np.ndarray, items: np.ndarray, arrivals: Arr
     given = arrivals.values - np.where(rows >= 0, means[rows], overall)
     if effects.std() < 1e-9:
         return None
-    return mean_figure(effects * (given - given.mean()) / effects.var(), arrivals.users, items, scale=4)
+    return mean_figure(effects * (given - given.mean()) / effects.var(), arrivals.users, items, scale=2.5)
