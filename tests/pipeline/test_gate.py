@@ -1,33 +1,223 @@
-import shutil
-from dataclasses import replace
+"""Whole nights against real stores. Sound nights are the latest events of made-up logs."""
 
+import shutil
+
+import numpy as np
 import polars as pl
 import pytest
 
 import dwpz
+from dwpz.data.synth.planted import planted
+from dwpz.data.synth.shop import planted_shop
 from dwpz.errors import GateError
-from dwpz.pipeline.fit.api import latest_data
+from dwpz.pipeline.cluster.session import open_session
 from dwpz.pipeline.gate.checks import Gate
-from dwpz.store.store import Store
+from dwpz.store.snapshots import latest_snapshot
 from tests.pipeline.helpers import served
 
-
-def test_a_truncated_export_is_refused_before_fitting_unless_forced(paper_store, planted_data, copy_of):
-    store = copy_of(paper_store)
-    dwpz.ingest(planted_data.ratings.head(3840), planted_data.items, store=store)
-    with pytest.raises(GateError, match="3,840 ratings, 20% fewer than the 4,800"):
-        dwpz.fit(store, model="paper")
-    assert [path.name for path in store.glob("runs/*/")] == [served(paper_store).plan.run]
-    assert dwpz.fit(store, model="paper", force=True) == served(store).manifest
+NIGHTS = 12
 
 
-def test_a_truncated_item_table_is_refused_but_leaving_it_out_is_not(paper_store, planted_data, copy_of):
-    store = copy_of(paper_store)
-    dwpz.ingest(planted_data.ratings, planted_data.items.head(100), store=store)
-    with pytest.raises(GateError, match="100 items with content, 33% fewer"):
-        dwpz.fit(store, model="paper")
-    dwpz.ingest(planted_data.ratings, store=store)
-    Gate(served(store), max_shrink=0.2, max_drop=0.03, force=False).check_data(latest_data(Store(store))[1])
+class World:
+    """A log as a first export and twelve nights, each of 1.5% of it."""
+
+    def __init__(self, events, items):
+        events, size = events.sort("timestamp", "user", "item"), len(events) * 3 // 200
+        self.first, self.items = events[: -NIGHTS * size], items
+        self.nights = list(events[-NIGHTS * size :].iter_slices(size))
+
+    def drawn(self, events, *columns, seed=0):
+        random, values = np.random.default_rng(seed), [self.first[name].unique().sort() for name in columns]
+        return events.with_columns(each.gather(random.integers(len(each), size=len(events))) for each in values)
+
+
+_shop, _films = planted_shop(400, 200, 20_000, seed=1), planted(users=300, items=200, ratings=15_000, seed=1)
+SHOP, FILMS = World(_shop.events.drop("basket"), _shop.items), World(_films.ratings, _films.items)
+
+
+@pytest.fixture
+def store_for(made_once, copy_of):
+    def copy(world):
+        def make(path):
+            dwpz.ingest(world.first, world.items, store=path)
+            dwpz.fit(path)
+
+        return copy_of(made_once(f"gate-{'shop' if world is SHOP else 'films'}", make))
+
+    return copy
+
+
+def judge(store, max_shrink=0.2, max_drop=0.03):
+    """The checks that come before a fit."""
+    run = served(store)
+    with open_session() as session:
+        Gate(run.store, run, max_shrink, max_drop, force=False).check_data(session, latest_snapshot(run.store))
+
+
+def night(store, events, **options):
+    dwpz.ingest(events, store=store, append=True)
+    return dwpz.fit(store, incremental=True, **options)
+
+
+def states(store):
+    return [each["state"] for each in dwpz.status(store)["nights"]]
+
+
+def _blank(items, *columns):
+    return items.with_columns(pl.lit(None, pl.String).alias(name) for name in columns)
+
+
+BAD_APPENDS = {
+    "random items": (SHOP, lambda rows: SHOP.drawn(rows, "item")),
+    "random rows": (SHOP, lambda rows: SHOP.drawn(rows, "user", "item")),
+    "users shuffled": (SHOP, lambda rows: rows.with_columns(pl.col("user").shuffle(0))),
+    "random ratings": (FILMS, lambda rows: FILMS.drawn(rows, "rating")),
+    "random rated rows": (FILMS, lambda rows: FILMS.drawn(rows, "user", "item", "rating")),
+    "reversed": (FILMS, lambda rows: rows.with_columns(rating=6 - pl.col("rating"))),
+    "all five": (FILMS, lambda rows: rows.with_columns(rating=5)),
+    "constant for each user": (FILMS, lambda rows: rows.with_columns(pl.col("rating").first().over("user"))),
+}
+
+
+@pytest.mark.parametrize("fault", BAD_APPENDS)
+def test_small_bad_nights_are_refused_within_three(store_for, fault):
+    world, spoil = BAD_APPENDS[fault]
+    store = store_for(world)
+    with pytest.raises(GateError, match="does not look like the old"):
+        [night(store, spoil(rows)) for rows in world.nights[:3]]
+
+
+BAD_EXPORTS = {
+    "random items": (SHOP, lambda rows, items: (SHOP.drawn(rows, "item"), items), "changed or dropped"),
+    "new ids": (SHOP, lambda rows, items: (rows.with_columns(user="c" + pl.col("user")), items), "100% of the"),
+    "times shuffled": (SHOP, lambda rows, items: (rows.with_columns(pl.col("timestamp").shuffle(0)), items), "changed"),
+    "cut short": (FILMS, lambda rows, items: (rows.head(9840), items), "9,840 ratings, 20% fewer than the 12,300"),
+    "reversed": (FILMS, lambda rows, items: (rows.with_columns(rating=6 - pl.col("rating")), items), "changed"),
+    "constant": (FILMS, lambda rows, items: (rows.with_columns(pl.max("rating").over("user")), items), "changed"),
+    "a tenth reversed": (
+        FILMS,
+        lambda rows, items: (pl.concat([rows[1200:], rows[:1200].with_columns(rating=6 - pl.col("rating"))]), items),
+        "does not look like",
+    ),
+    "items left out": (SHOP, lambda rows, items: (rows, None), "lost 100% of its content"),
+    "items cut short": (SHOP, lambda rows, items: (rows, items.head(140)), "lost 3.% of its content"),
+    "only titles": (SHOP, lambda rows, items: (rows, items.select("item", "title")), "item table"),
+    "a column blank": (SHOP, lambda rows, items: (rows, _blank(items, "category")), "'category'"),
+    "titles misplaced": (SHOP, lambda rows, items: (rows, items.with_columns(pl.col("title").shuffle(0))), "other items"),
+}
+
+
+@pytest.mark.parametrize("fault", BAD_EXPORTS)
+def test_a_bad_export_is_refused_before_fitting(store_for, fault):
+    world, spoil, message = BAD_EXPORTS[fault]
+    store = store_for(world)
+    before = served(store).plan.run
+    dwpz.ingest(*spoil(world.first, world.items), store=store, replace=True)
+    with pytest.raises(GateError, match=message):
+        dwpz.fit(store)
+    assert [run["run"] for run in dwpz.status(store)["runs"]] == [before]
+
+
+def _later(rows):
+    return rows.with_columns(timestamp=pl.lit(SHOP.first["timestamp"].max()) + pl.int_range(1, pl.len() + 1))
+
+
+SOUND_APPENDS = {
+    "repeat purchases": (SHOP, lambda: _later(SHOP.first.sample(fraction=0.01, seed=0))),
+    "a promotion": (SHOP, lambda: _later(SHOP.first.unique("user").with_columns(item=pl.lit("77")))),
+    "a launch": (SHOP, lambda: _later(SHOP.first.unique("user").with_columns(item=pl.lit("new")))),
+    "one robot": (SHOP, lambda: SHOP.drawn(pl.concat(SHOP.nights), "item").with_columns(user=pl.lit("1"))),
+    "newcomers": (FILMS, lambda: pl.concat(FILMS.nights).with_columns(user="new" + pl.col("user"))),
+    "five odd rows": (FILMS, lambda: FILMS.drawn(FILMS.nights[0].head(5), "item", "rating")),
+}
+
+
+@pytest.mark.parametrize("kind", SOUND_APPENDS)
+def test_unusual_but_sound_nights_pass(store_for, kind):
+    world, make = SOUND_APPENDS[kind]
+    store = store_for(world)
+    assert dwpz.ingest(make(), store=store, append=True).new
+    judge(store)
+
+
+def test_a_rolling_window_new_prices_and_an_empty_flag_pass(tmp_path):
+    store, items = tmp_path / "store", SHOP.items.with_columns(promo=pl.when(pl.col("price") < 3).then(pl.lit("sale")))
+    dwpz.ingest(SHOP.first, items, store=store)
+    dwpz.fit(store)
+    window = pl.concat([SHOP.first[len(SHOP.first) // 4 :], *SHOP.nights[:6]])
+    dwpz.ingest(window, _blank(items, "promo").with_columns(pl.col("price") * 1.1), store=store, replace=True)
+    judge(store)
+
+
+@pytest.mark.parametrize("world", [SHOP, FILMS], ids=["shop", "films"])
+def test_sound_nights_pass_and_their_figures_outlive_gc(store_for, world):
+    store = store_for(world)
+    lists = dwpz.recommend(store, top=10)
+    for rows in world.nights[:4]:
+        night(store, rows)
+    assert len(dwpz.gc(store, keep=1).kept) == 1
+    live = dwpz.status(store)["live"]
+    assert [(each["arrived"], each["rewritten"], each["doubts"]) for each in live[1:]] == [(len(world.nights[0]), 0, [])] * 4
+
+    pair = ["user", "item"]
+    new = world.nights[0].unique(pair).join(world.first, pair, "anti").join(world.first, "user", "semi")
+    new = new.filter(pl.col("rating") >= served(store).plan.settings.like_at) if world is FILMS else new
+    assert live[1]["metrics"]["live_hit_rate"] == pytest.approx(len(new.join(lists, pair)) / len(new))
+    assert ("live_auc" in live[1]["metrics"]) == (world is FILMS)
+
+
+def test_nights_too_small_to_judge_add_up_and_the_last_good_run_is_kept(store_for):
+    store = store_for(FILMS)
+    with pytest.raises(GateError, match=r"over the last \d+ nights"):  # noqa: PT012
+        for number, rows in enumerate(FILMS.nights):
+            night(store, FILMS.drawn(rows.head(40), "user", "item", "rating", seed=number))
+            dwpz.gc(store, keep=1)
+    found = dwpz.status(store)
+    good = [each["run"] for each in found["live"] if not each["doubts"]][-1]
+    assert good != found["served"]
+    assert dwpz.rollback(store, to=good, with_data=True) == good
+    assert night(store, FILMS.nights[-1]).plan.run == dwpz.status(store)["served"]
+
+
+def test_a_bad_night_is_neither_hidden_by_a_sound_one_nor_takes_it_along(store_for):
+    store = store_for(SHOP)
+    dwpz.ingest(SHOP.drawn(pl.concat(SHOP.nights[:2]), "item"), store=store, append=True)
+    sound = pl.concat(SHOP.nights[2:])
+    assert night(store, sound).counts["ratings"] == len(SHOP.first) + len(sound)
+    assert states(store) == ["published", "refused", "published"]
+    dwpz.admit(store, 2)
+    assert dwpz.fit(store, incremental=True).counts["ratings"] == len(SHOP.first) + NIGHTS * len(SHOP.nights[0])
+
+
+def test_a_whole_export_mends_a_bad_one_before_it(store_for):
+    store = store_for(FILMS)
+    dwpz.ingest(FILMS.first.head(3000), FILMS.items, store=store, replace=True)
+    dwpz.ingest(pl.concat([FILMS.first, FILMS.nights[0]]), FILMS.items, store=store, replace=True)
+    judge(store)
+
+
+def test_after_a_forced_night_the_next_is_compared_with_it(store_for):
+    store = store_for(FILMS)
+    turned = [rows.with_columns(rating=6 - pl.col("rating")) for rows in (FILMS.first, FILMS.nights[0])]
+    dwpz.ingest(turned[0], FILMS.items, store=store, replace=True)
+    dwpz.fit(store, force=True)
+    night(store, turned[1])
+    assert [each["forced"] for each in dwpz.status(store)["live"]] == [False, True, False]
+
+
+def test_the_limits_can_be_lifted(store_for):
+    store = store_for(FILMS)
+    dwpz.ingest(FILMS.drawn(FILMS.first, "rating"), store=store, replace=True)
+    judge(store, max_shrink=1, max_drop=1)
+
+
+def test_a_worse_holdout_is_refused_when_the_data_was_let_through(store_for):
+    """With every pair new to it, the served run has nothing to say."""
+    store = store_for(FILMS)
+    renamed = FILMS.drawn(FILMS.first, "rating").with_columns(user="u" + pl.col("user"), item="i" + pl.col("item"))
+    dwpz.ingest(renamed, store=store, replace=True)
+    with pytest.raises(GateError, match="held-out AUC fell"):
+        dwpz.fit(store, max_shrink=1)
 
 
 def test_losing_many_light_users_is_refused_but_forgetting_them_is_not(paper_store, planted_data, copy_of):
@@ -40,23 +230,6 @@ def test_losing_many_light_users_is_refused_but_forgetting_them_is_not(paper_sto
     assert dwpz.fit(store, model="paper").counts["users"] == 90
 
 
-@pytest.mark.parametrize("incremental", [False, True])
-def test_scrambled_ratings_do_not_replace_a_good_run(hybrid_store, planted_data, copy_of, incremental):
-    store = copy_of(hybrid_store)
-    dwpz.ingest(planted_data.ratings.with_columns(pl.col("rating").shuffle(0)), planted_data.items, store=store)
-    with pytest.raises(GateError, match="held-out AUC fell"):
-        dwpz.fit(store, incremental=incremental)
-    assert served(store).plan == served(hybrid_store).plan
-
-
-def test_a_bad_night_too_small_to_count_as_drift_is_still_measured(hybrid_store, planted_data, copy_of):
-    store = copy_of(hybrid_store)
-    reversed_ratings = planted_data.ratings.sample(fraction=0.2, seed=0).with_columns(rating=6 - pl.col("rating"))
-    dwpz.ingest(reversed_ratings, store=store, append=True)
-    with pytest.raises(GateError, match="held-out AUC fell"):
-        dwpz.fit(store, incremental=True)
-
-
 def test_a_damaged_served_snapshot_does_not_block_the_fit_after_a_forget(paper_store, copy_of):
     store = copy_of(paper_store)
     dwpz.forget(store, "5")
@@ -64,27 +237,8 @@ def test_a_damaged_served_snapshot_does_not_block_the_fit_after_a_forget(paper_s
     assert dwpz.fit(store, model="paper").counts["users"] == 119
 
 
-@pytest.mark.parametrize(
-    ("auc", "error", "like_at", "given", "passes"),
-    [
-        (0.76, 0.002, 4, False, False),
-        (0.78, 0.002, 4, False, True),
-        (0.76, 0.020, 4, False, True),
-        (0.76, 0.002, 2, False, False),
-        (0.76, 0.002, 2, True, True),
-    ],
-)
-def test_a_fall_counts_if_it_is_large_beyond_noise_and_like_for_like(hybrid_store, auc, error, like_at, given, passes):
-    run = served(hybrid_store)
-
-    def scoring(auc, like_at):
-        plan = replace(run.plan, settings=replace(run.plan.settings, like_at=like_at), like_at_given=given)
-        return replace(run.manifest, plan=plan, metrics={"holdout_auc": auc, "holdout_auc_error": error})
-
-    run.manifest = scoring(0.8, 4)
-    try:
-        Gate(run, max_shrink=0.2, max_drop=0.03, force=False).check_run(scoring(auc, like_at))
-    except GateError:
-        assert not passes
-    else:
-        assert passes
+def test_workers_measure_the_same_figures(store_for, cluster):
+    here, there = store_for(FILMS), store_for(FILMS)
+    night(here, FILMS.nights[0])
+    night(there, FILMS.nights[0], cluster=cluster)
+    assert dwpz.status(there)["live"][-1]["metrics"] == pytest.approx(dwpz.status(here)["live"][-1]["metrics"])
