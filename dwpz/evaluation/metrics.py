@@ -54,24 +54,6 @@ def score_probabilities(test: Rows, p_like: np.ndarray) -> Tally:
     return score_order(test, p_like) | Tally(given_to_truth, calibration_bins(test, p_like, liked))
 
 
-def score_classes(test: Rows, probabilities: np.ndarray) -> Tally:
-    """`test` holds class numbers, and `probabilities` is entries by classes.
-
-    AUC is the mean, over the classes that a set has, of one class against the rest. With two classes calibration is
-    that of the second; with more, that of the likeliest.
-    """
-    truth, classes = test.values.astype(np.int64), probabilities.shape[1]
-    aucs = np.array([auc_by_row(test.starts, probabilities[:, each], truth == each) for each in range(classes)])
-    right = probabilities.argmax(axis=1) == truth
-    stated = (probabilities[:, 1], truth == 1) if classes == 2 else (probabilities.max(axis=1), right)
-    metrics = {
-        "auc": ratio(np.nansum(aucs, axis=0), np.isfinite(aucs).sum(axis=0)),
-        **_score_truth(test, probabilities[np.arange(len(truth)), truth].astype(np.float64)),
-        "accuracy": _row_means(test, right),
-    }
-    return Tally(metrics, calibration_bins(test, *stated))
-
-
 def score_lists(test: Rows, lists: Rows, top: int, places: np.ndarray | None = None) -> Tally:
     """Against each user's hidden likes. A user who has some, and an empty list, scores zero.
 

@@ -17,12 +17,12 @@ def in_words(evaluation: Evaluation) -> str:
         return sites_tables(evaluation)
     systems, metrics = systems_of(evaluation), words.metric_names(evaluation)
     headline, names = words.headline_metric(evaluation), [words.SYSTEMS[system][0] for system in systems]
-    overall = [[name, *(_cell(figures, metric) for figures in systems.values())] for metric, name in metrics.items()]
+    overall = [[name, *(cell(figures, metric) for figures in systems.values())] for metric, name in metrics.items()]
     by_band = [
-        [f"{bands[0]['history']} ({words.band_size(bands[0], headline)})", *(_cell(band, headline) for band in bands)]
+        [f"{bands[0]['history']} ({words.band_size(bands[0], headline)})", *(cell(band, headline) for band in bands)]
         for bands in zip(*(figures["by_history"] for figures in systems.values()), strict=True)
     ]
-    lines = _aligned([["", *names], *overall, *by_band])
+    lines = aligned([["", *names], *overall, *by_band])
     return "\n".join(
         [
             f"{words.protocol_title(about)}.",
@@ -36,12 +36,12 @@ def in_words(evaluation: Evaluation) -> str:
             "± is half of a 95% bootstrap interval over users. On the same users, a system is",
             "worse than dwpz (<), better (>), or too close to call (=).",
             "",
-            *_aligned([words.SYSTEMS[system] for system in list(systems)[1:]]),
+            *aligned([words.SYSTEMS[system] for system in list(systems)[1:]]),
         ]
     )
 
 
-def _cell(figures: dict[str, Any], metric: str) -> str:
+def cell(figures: dict[str, Any], metric: str) -> str:
     if metric not in figures["intervals"]:
         return f"{figures[metric]:.3f}" if metric in figures else "-"
     low, high = figures["intervals"][metric]
@@ -49,6 +49,6 @@ def _cell(figures: dict[str, Any], metric: str) -> str:
     return f"{figures[metric]:.3f} ±{(high - low) / 2:.3f}{mark}"
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

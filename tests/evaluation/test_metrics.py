@@ -5,10 +5,10 @@ from sklearn.calibration import calibration_curve as reference_curve
 
 from dwpz.evaluation import baselines
 from dwpz.evaluation.comparison import calibration_curve
-from dwpz.evaluation.metrics import Tally, score_classes, score_lists, score_probabilities
+from dwpz.evaluation.metrics import Tally, score_lists, score_probabilities
 from dwpz.numerics.auc import auc_by_row
 from dwpz.numerics.rows import Rows
-from tests.evaluation.cases import dataset, random_rows
+from tests.evaluation.cases import random_rows
 
 
 def test_auc_matches_scikit_learn_with_ties_and_marks_rows_that_lack_a_class():
@@ -52,18 +52,6 @@ def test_calibration_counts_every_user_equally():
     test = Rows.from_lengths([9, 1], [*range(9), 0], [1] * 9 + [0], 9)
     [point] = calibration_curve(score_probabilities(test, np.full(10, 0.55)).calibration)
     assert point["observed"] == pytest.approx(0.5)
-
-
-def test_class_metrics_match_scikit_learn():
-    random = np.random.default_rng(3)
-    test = Rows.from_lengths([40] * 3, np.arange(120), random.integers(3, size=120), 120)
-    probabilities = random.dirichlet([1, 1, 1], 120)
-    ours = score_classes(test, probabilities).metrics
-    for row in range(3):
-        truth, p = test.values[test.span(row)], probabilities[test.span(row)]
-        assert ours["auc"][row] == pytest.approx(reference.roc_auc_score(truth, p, multi_class="ovr"))
-        assert ours["log_loss"][row] == pytest.approx(reference.log_loss(truth, p))
-        assert ours["accuracy"][row] == pytest.approx(reference.accuracy_score(truth, p.argmax(axis=1)))
 
 
 def test_list_metrics_match_scikit_learn():

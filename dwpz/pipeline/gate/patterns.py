@@ -10,10 +10,11 @@ import numpy as np
 from dwpz.evaluation.baselines import SMOOTHING
 from dwpz.models.events import Events
 from dwpz.models.inputs import Clock, People
-from dwpz.numerics.algebra import Matrix, leading_directions, times
+from dwpz.numerics.algebra import times, unit
 from dwpz.numerics.draws import draw
 from dwpz.numerics.keys import find, find_sorted
 from dwpz.numerics.rows import Rows
+from dwpz.numerics.subspace import leading_directions, random_directions
 from dwpz.pipeline.gate.arrivals import Arrivals
 from dwpz.pipeline.gate.figures import mean_figure, share_below
 from dwpz.store.verdicts import Figure
@@ -39,7 +40,7 @@ def patterns(old: People, item_keys: np.ndarray, clock: Clock, arrivals: Arrival
     if newest.all():
         return {}, {}
     earlier = replace(old, events=old.events.keep(~newest))
-    vectors = _item_vectors(earlier.histories)
+    vectors = _item_vectors(earlier.histories, item_keys)
     repeats = len(old.histories.columns) < (1 - _MANY_REPEATS) * len(old.events.items)
     expected = _figures(Past(earlier, item_keys, vectors, repeats), Arrivals.sample(old, item_keys, newest))
     return _figures(Past(old, item_keys, vectors, repeats), arrivals), expected
@@ -60,12 +61,11 @@ def _tenths(events: Events) -> np.ndarray:
     return np.asarray(np.ceil(_BACKTESTED * events.lengths)[events.owners])
 
 
-def _item_vectors(histories: Rows) -> np.ndarray:
+def _item_vectors(histories: Rows, item_keys: np.ndarray) -> np.ndarray:
     holders = np.bincount(histories.columns, minlength=histories.width)
-    matrix = Matrix(histories.with_values((histories.lengths[histories.owners] * holders[histories.columns]) ** -0.5))
-    guess = np.random.default_rng(0).standard_normal((histories.width, _RANK), np.float32)
-    vectors = times(matrix.columns, leading_directions(matrix, guess, _ROUNDS)[1])
-    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    matrix = histories.with_values((histories.lengths[histories.owners] * holders[histories.columns]) ** -0.5)
+    directions = leading_directions(matrix, random_directions(item_keys, _RANK, seed=0), _ROUNDS)
+    vectors = unit(times(matrix.transpose(), times(matrix, directions)))
     return np.asarray((vectors - holders @ vectors / holders.sum()) * (holders > 0)[:, None], np.float32)
 
 
