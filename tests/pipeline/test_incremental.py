@@ -46,8 +46,10 @@ def test_a_night_keeps_fits_by_id_ranks_afresh_and_stands_alone(fitted_store, pl
     # Item "0" sorts before every other, so all positions move. User 60 leaves.
     fans = ["0", *map(str, range(10, 40))]
     news = ratings_of([("5", just_rated, 5.0), ("0", "3", 1.0), *((fan, "0", 5.0) for fan in fans)])
-    stayed = planted_data.ratings.drop("timestamp").filter(pl.col("user") != "60")
-    dwpz.ingest(pl.concat([stayed, news], how="vertical_relaxed"), planted_data.items, store=store)
+    news = news.with_columns(timestamp=planted_data.ratings["timestamp"].max() + 1)
+    stayed = planted_data.ratings.filter(pl.col("user") != "60")
+    items = pl.concat([planted_data.items, planted_data.items.head(1).with_columns(item=pl.lit("0"))])
+    dwpz.ingest(pl.concat([stayed, news], how="vertical_relaxed"), items, store=store)
     manifest = dwpz.fit(store, model=model, incremental=True)
     assert (manifest.plan.parent, manifest.counts["refitted"]) == (parent.run, 32)
 
@@ -84,6 +86,6 @@ def test_a_parent_that_cannot_be_built_on_means_a_full_fit(paper_store, planted_
     if reason == "forgotten":
         dwpz.forget(store, ["5"])
     elif reason == "columns have changed":
-        dwpz.ingest(planted_data.ratings, planted_data.items.drop("minutes"), store=store)
+        dwpz.ingest(planted_data.ratings, planted_data.items.with_columns(pages=pl.col("minutes") * 2), store=store)
     assert dwpz.fit(store, model="paper", seed=int(reason == "another seed"), incremental=True).plan.parent is None
     assert reason in caplog.text

@@ -73,7 +73,9 @@ def embedded(workers: int | None) -> Iterator[LocalCluster]:
 @contextmanager
 def _environment_restored() -> Iterator[None]:
     """A nanny sets its worker's thread limits in this process, where they would outlive the job."""
-    before = {name: os.environ.get(name) for name in ("PYTHONHASHSEED", *dask.config.get(_WORKER_ENVIRONMENT))}
+    limits = {name: str(value) for name, value in dask.config.get(_WORKER_ENVIRONMENT).items() if value is not None}
+    before = {name: os.environ.get(name) for name in ("PYTHONHASHSEED", *limits)}
+    os.environ.update(limits)  # the caller's own would otherwise win, and sums depend on the number of threads
     try:
         yield
     finally:
