@@ -5,17 +5,21 @@ import polars as pl
 from dwpz.errors import InputError
 from dwpz.io.table import listed
 
-_ADVICE = "Ids are compared as text: a spreadsheet may have stripped leading zeros or written 12 as 12.0."
 _FEW = 0.2  # of the smaller side
+_DECIMALS = r"[.,]0+$"
 
 
 def _loosened(ids: pl.Series) -> pl.DataFrame:
-    loose = ids.str.to_lowercase().str.replace(r"[.,]0+$", "").str.strip_chars_start("0'")
+    loose = ids.str.to_lowercase().str.replace(_DECIMALS, "").str.strip_chars_start("0'")
     return pl.DataFrame({"id": ids, "loose": loose})
 
 
 def missing_from(ids: pl.Series, others: pl.Series) -> pl.Series:
     return ids.filter(~ids.is_in(others.implode()))
+
+
+def shared(ids: pl.Series, others: pl.Series) -> int:
+    return int(ids.is_in(others.implode()).sum())
 
 
 def check_spelling(name: str, ids: pl.Series, other_name: str, others: pl.Series, what: str) -> None:
@@ -27,16 +31,28 @@ def check_spelling(name: str, ids: pl.Series, other_name: str, others: pl.Series
     twins = twins.unique("loose", keep="first", maintain_order=True)
     if len(twins) >= max(3, 0.02 * min(len(ids), len(others))):
         raise InputError(
-            f"{len(twins):,} {what} ids are written differently in the two places: {name} has {listed(twins['id'], 3)} "
-            f"where {other_name} has {listed(twins['id_right'], 3)}. {_ADVICE} Export both columns as text."
+            f"{len(twins):,} {what} ids are written differently in the two places: {name} has {listed(twins['id'][:3])} "
+            f"where {other_name} has {listed(twins['id_right'][:3])}. {_cause(twins['id'], twins['id_right'], what)}"
         )
 
 
-def check_shared(name: str, ids: pl.Series, other_name: str, others: pl.Series) -> None:
-    strangers = missing_from(ids, others)
-    shared = len(ids) - len(strangers)
-    if shared < _FEW * min(len(ids), len(others)):
-        raise InputError(
-            f"{name} and {other_name} share only {shared:,} item ids. The first has {listed(strangers.sort(), 3)}; the "
-            f"second has {listed(missing_from(others, ids).sort(), 3)}. {_ADVICE} Use --item-key to name the id column."
-        )
+def _cause(ours: pl.Series, theirs: pl.Series, what: str) -> str:
+    if (ours.str.to_lowercase() == theirs.str.to_lowercase()).sum() > len(ours) / 2:
+        case = "lower" if (theirs == theirs.str.to_lowercase()).all() else "upper"
+        way_on = f", or ingest with --item-case {case}" if what == "item" else ""
+        return f"They differ only in letter case. Write them alike{way_on}."
+    if (ours.str.replace(_DECIMALS, "") == theirs.str.replace(_DECIMALS, "")).sum() > len(ours) / 2:
+        return "One side has written them with decimals. Export both columns as text."
+    return "A spreadsheet may have stripped leading zeros. Export both columns as text."
+
+
+def are_apart(ids: pl.Series, others: pl.Series) -> bool:
+    return shared(ids, others) < _FEW * min(len(ids), len(others))
+
+
+def refuse_apart(name: str, ids: pl.Series, others: pl.Series, what: str) -> None:
+    ours, theirs = (listed(missing_from(*sides).sort(), 3) for sides in ((ids, others), (others, ids)))
+    raise InputError(
+        f"{name} and the events share only {shared(ids, others):,} {what} ids. The first has {ours}; the events "
+        f"have {theirs}. Check that they belong together, or name the id column with --{what}-key."
+    )

@@ -44,7 +44,8 @@ def cell_text(cell: Any) -> str:
         text = cell.decode(errors="replace")
         if text.isprintable() and "\ufffd" not in text:
             return text
-        return re.sub(r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", r"\1-\2-\3-\4-\5", cell.hex())  # 16 bytes are a UUID
+        text = cell.hex()  # 16 bytes are a UUID
+        return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}" if len(cell) == 16 else text
     return str(cell)
 
 
@@ -53,11 +54,9 @@ def respelled(ids: pl.Series, spelling: Spelling = "plain", case: str | None = N
         ids = ids.str.to_uppercase() if case == "upper" else ids.str.to_lowercase()
     if spelling == "decimal":
         return ids.str.replace(_WHOLE, "${1}.0")
-    return ids.str.replace(_WHOLE, "${1}") if spelling == "plain" and _dotted(ids) else ids
-
-
-def _dotted(ids: pl.Series) -> bool:
-    return ids.str.contains(".0", literal=True).any()
+    return (
+        ids.str.replace(_WHOLE, "${1}") if spelling == "plain" and ids.str.contains(".0", literal=True).any() else ids
+    )
 
 
 def spelling_for(cells: pl.Series) -> Spelling:

@@ -10,11 +10,21 @@ def _tiers(*lines: str) -> Tiers:
     return tuple(frozenset(line.split()) for line in lines)
 
 
+def _joined(subjects: str, endings: str) -> str:
+    return " ".join(subject + ending for subject in subjects.split() for ending in endings.split())
+
+
+_PERSONS = "user customer cust client member buyer shopper visitor subscriber listener student patron reviewer"
+_GOODS = "item product prod article sku movie film book anime song track game album video course recipe artist"
+_CODES = "id key code no nr num number uuid guid hash idx index ids"
+
 USER = _tiers(
     "user userid",
     "reviewerid customerid memberid visitorid clientid uid usersid personid readerid raterid viewerid playerid",
     "customer reviewer member visitor client person reader rater viewer users accountid profileid",
-    "username sessionid",
+    _joined(_PERSONS, _CODES) + " buyer shopper subscriber listener userpseudoid",
+    _joined(_PERSONS, "email") + " email emailaddress",
+    _joined(_PERSONS, "name") + " sessionid",
 )
 THINGS = ("movie", "film", "product", "book", "anime", "article", "song", "track", "game")  # hold an id or a title
 ITEM = _tiers(
@@ -22,22 +32,43 @@ ITEM = _tiers(
     "movieid filmid productid bookid animeid iid articleid songid trackid gameid businessid recipeid jokeid videoid",
     "parentasin",  # beside an asin, it is the one that Amazon's item files go by
     "asin isbn sku stockcode artistid appid contentid showid courseid",
-    f"isbn13 items joke {' '.join(THINGS)}",
+    _joined(_GOODS, _CODES + " sku") + " itemlist itemidlist lineitemname",
+    f"isbn13 items products joke lineitemsku {' '.join(THINGS)}",
 )
+NAMED_ITEM = _tiers(_joined(_GOODS.removesuffix(" artist"), "title name"), "artist artistname")  # where no id is given
 RATING = _tiers(
     "rating myrating yourrating userrating bookrating overall stars starrating ratings",
     "score myscore reviewscore star grade thumb thumbs like liked vote",
     "label feedback preference rate",
 )
-COUNT = _tiers("count clicks plays playcount listencount purchases quantity qty views clicked purchased weight")
+COUNT = _tiers(
+    "count clicks plays playcount listencount purchases quantity qty views clicked purchased weight",
+    _joined("lineitem item product order", "quantity qty") + " quantityordered qtyordered units unitssold",
+    _joined("click view purchase", "count") + " listens hours hoursplayed playtime playtimeforever",
+)
 TIME = _tiers(
     "timestamp unixreviewtime unixtime unixtimestamp epoch ts",
     "time datetime ratedat daterated reviewtime eventtime updatedat",
     "date createdat reviewdate ratingdate orderdate invoicedate purchasedate",
 )
+POSITION = _tiers("seq sequence step timestep position pos")
+BASKET = _tiers(
+    _joined("basket order invoice receipt transaction", "id no nr number ref uuid") + " basket invoice",
+    "order receipt transaction cartid",
+    "sessionid session usersession visitid",
+)
+EVENT = _tiers(
+    _joined("event action interaction behavior behaviour activity", "type name"),
+    "event action interaction behavior behaviour activity",
+)
+EVENT_ID = _tiers(_joined("event interaction review rating lineitem orderline orderitem", "id uuid"))
+RELEASE = _tiers(
+    "releasedate released releasedon publicationdate publishdate published publishedat datepublished firstairdate"
+)
 TITLE = _tiers(
     "title",
-    "name movietitle booktitle filmtitle producttitle primarytitle productname itemname moviename bookname",
+    "name movietitle booktitle filmtitle producttitle primarytitle productname itemname moviename bookname"
+    " prodname prodtitle itemtitle",
     "originaltitle",
 )
 YEAR = _tiers(
@@ -48,7 +79,7 @@ LISTS = frozenset({"genre", "genres", "tag", "tags", "keywords", "categories", "
 PEOPLE = ("author", "director", "artist")
 TEXTS = frozenset({"text", "overview", "synopsis", "description", "plot", "summary", "abstract", "tagline"})
 
-_KNOWN = LISTS.union(TEXTS, *USER, *ITEM, *RATING, *COUNT, *TIME, *TITLE, *YEAR, *PLAIN_ID)
+_KNOWN = LISTS.union(TEXTS, *USER, *ITEM, *NAMED_ITEM[:1], *RATING, *COUNT, *TIME, *TITLE, *YEAR, *PLAIN_ID)
 _TYPE_SUFFIX = re.compile(r":(token|float)(_seq)?$")  # RecBole writes user_id:token
 
 
@@ -60,6 +91,10 @@ def label(name: str) -> str:
 def plain(name: str) -> str:
     """`User-ID`, `userId` and `user_id:token` are all `userid`."""
     return re.sub(r"[\W_]", "", label(name))
+
+
+def _worded(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", label(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)))
 
 
 def is_known(name: str) -> bool:
@@ -80,6 +115,12 @@ def all_matching(names: Iterable[str], tiers: Tiers) -> list[str]:
 def ends_in_id(name: str) -> bool:
     """True of `imdbId` and `tmdb_id`, but not of `thyroid`."""
     return bool(re.search(r"(^|[\W_])ids?$", label(name)) or re.search(r"[a-z]I[dD]$", name))
+
+
+def is_date(name: str) -> bool:
+    return bool(re.search(r"(^|_)(date|datum|dat|dt)(_|$)|_(at|on)$|(?<!up)(?<!candi)date$", _worded(name))) or bool(
+        matching([name], RELEASE)
+    )
 
 
 def is_reference(name: str) -> bool:

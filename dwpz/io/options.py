@@ -49,6 +49,8 @@ class ReadOptions:
     skip_bad_rows: bool = _option(None, "Leave out up to 1% of rows that cannot be read, and list them.", default=False)
     bad_rows_file: str | None = _option("FILE", "Where skipped rows are listed. By default, NAME.bad-rows.csv here.")
     query: str | None = _option("SQL", "The query that gives the events, when they come from a database URL.")
+    items_query: str | None = _option("SQL", "The query that gives the items, by default from the same database.")
+    users_query: str | None = _option("SQL", "The query that gives the users, by default from the same database.")
 
     def __post_init__(self) -> None:
         codes: Any = self.unrated
@@ -60,6 +62,10 @@ class ReadOptions:
             raise InputError(f"--event {odd[0]}={weights[odd[0]]:g} is not a weight. A purchase weighs 1.")
         if self.item_case not in (None, "upper", "lower"):
             raise InputError(f"--item-case takes upper or lower, not {self.item_case!r}.")
+        try:
+            b"\n\0\0\0".decode(self.encoding or "utf-8", "ignore")
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding {self.encoding} is not known. Try cp1250, shift_jis or mac_roman.") from None
         settled = {
             "unrated": () if codes is None else (codes,) if isinstance(codes, str | float | int) else tuple(codes),
             "events": weights,

@@ -16,7 +16,7 @@ def is_gap(cells: pl.Series) -> pl.Series:
 def parse_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     """Null where a cell is not a number. `decimal_comma` settles 1,234 unless other cells of the column do."""
     numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.null_count() == cells.null_count():
+    if numbers.null_count() == cells.null_count() or cells.dtype != pl.String:
         return numbers.fill_nan(None)
     distinct = cells.drop_nulls().unique()
     bare = (
@@ -42,4 +42,4 @@ def looked_up(cells: pl.Series, distinct: pl.Series, meanings: pl.Series) -> pl.
 def unreadable(cells: pl.Series, parsed: pl.Series) -> pl.Series:
     """Where a cell was neither understood nor a gap."""
     failed = parsed.is_null() & cells.is_not_null()
-    return failed & ~is_gap(cells) if failed.any() else failed
+    return failed & ~is_gap(cells.cast(pl.String)) if failed.any() else failed

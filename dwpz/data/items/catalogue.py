@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from dwpz.data.ids import TEXT, positions, text_array
-from dwpz.data.items.columns import KINDS, as_entries, as_numbers, infer_kind, spread, to_column
+from dwpz.data.items.columns import KINDS, as_entries, infer_kind, read_numbers, spread, to_column
 from dwpz.data.items.item_tables import ItemTable
 from dwpz.data.items.titles import first_words, split_year
 from dwpz.data.log import Column, ColumnKind
@@ -22,37 +22,37 @@ from dwpz.io.values import unreadable
 log = logging.getLogger(__name__)
 
 
-def describe_items(
-    tables: Sequence[ItemTable], items: pl.Series, given: Mapping[str, str], stored: Mapping[str, str]
-) -> tuple[np.ndarray, tuple[Column, ...]]:
-    """Titles and columns for the sorted `items`. Kinds that are `given` come first, then those already `stored`."""
-    gathered = _gathered(tables, items)
-    kinds = {**stored, **_checked(given, tables)}
+def describe_rows(
+    tables: Sequence[ItemTable], ids: pl.Series, kinds: Mapping[str, str], are_items: bool
+) -> tuple[np.ndarray, tuple[Column, ...], list[str]]:
+    """Titles and columns for the sorted `ids`, and a note on each column. `kinds` are given or stored, by label."""
     decimal_comma = any(table.decimal_comma for table in tables)
-    titles, columns, notes = np.full(len(items), "", TEXT), {}, []
-    for label, (name, pairs) in sorted(gathered.items()):
-        kind = kinds.get(label) or ("text" if label == "title" else infer_kind(name, pairs["cell"], decimal_comma))
-        if kind is None or kind == "ignore":
-            notes.append(f"{label} (not used)")
-            continue
-        if label == "title":
+    titles, columns = np.full(len(ids), "", TEXT), {}
+    unused = {names.label(column) for table in tables for column in table.unused}
+    for label, (name, pairs) in sorted(_gathered(tables, ids).items()):
+        is_title = are_items and label == "title"
+        kind = kinds.get(label) or ("text" if is_title else infer_kind(name, pairs["cell"], decimal_comma))
+        if not kind and pairs.is_empty() and not (names.ends_in_id(name) or names.is_reference(name)):
+            kind = "category"  # blank tonight, yet a condition such as status!=banned must still find it
+        if kind in (None, "ignore") or (kind == "title" and not is_title):
+            unused.add(label)
+        elif is_title:
             pairs = pairs.sort("item", "cell").unique("item", keep="first", maintain_order=True)
             titles[pairs["item"].to_numpy()] = text_array(pairs["cell"])
-            continue
-        columns[label] = _one_per_item(name, cast(ColumnKind, kind), pairs, len(items), decimal_comma)
+        else:
+            columns[label] = one_per_item(name, cast(ColumnKind, kind), pairs, len(ids), decimal_comma)
     if (titles != "").any():
-        columns |= _title_columns(titles, columns.get("year"), kinds.get("year") != "ignore")
-    elif "title" not in stored and (texts := [column for column in columns.values() if column.kind == "text"]):
+        columns["title"] = Column("title", "text", text_array(split_year(titles)[0]))
+    if are_items and kinds.get("year") != "ignore":
+        columns |= _year_column(titles, columns)
+    texts = [column for column in columns.values() if column.kind == "text"]
+    if are_items and texts and "title" not in columns and "title" not in kinds:
         titles[:] = text_array(first_words(texts[0].values))
-    limits.refuse_above(
-        limits.FEATURES, len(columns), "features", "The item table", "Drop some, or join them in one embedding."
-    )
+    remedy = "Drop some, or join them in one embedding."
+    limits.refuse_above(limits.FEATURES, len(columns), "features", tables[0].name if tables else "", remedy)
     ordered = tuple(columns[label] for label in sorted(columns))
-    if tables:
-        log.info(
-            "Item columns: %s", ", ".join([*(f"{column.name} ({column.kind})" for column in ordered), *notes]) or "none"
-        )
-    return titles, ordered
+    notes = [f"{column.name} ({column.kind if column.form != 'date' else 'date'})" for column in ordered]
+    return titles, ordered, [*notes, *(f"{label} (not used)" for label in sorted(unused - columns.keys()))]
 
 
 def _gathered(tables: Sequence[ItemTable], items: pl.Series) -> dict[str, tuple[str, pl.DataFrame]]:
@@ -66,30 +66,26 @@ def _gathered(tables: Sequence[ItemTable], items: pl.Series) -> dict[str, tuple[
     return {label: (spelling[label], pl.concat(pieces[label]).unique()) for label in pieces}
 
 
-def _checked(given: Mapping[str, str], tables: Sequence[ItemTable]) -> dict[str, str]:
+def given_kinds(given: Mapping[str, str], tables: Sequence[ItemTable]) -> dict[str, str]:
     """The user's kinds by label."""
     labels = {"year": "year"} | {name: label for table in tables for name, label in table.given.items()}
-    for name, kind in given.items():
-        if kind not in (*KINDS, "title", "ignore"):
-            raise InputError(f"{kind!r} is not a kind of column. Choose from {', '.join(KINDS)}, title and ignore.")
-        if name not in labels:
-            columns = [column for table in tables for column in table.features.columns]
-            raise InputError(f"No item table has a column {name!r}. The columns are {listed(columns) or 'none'}.")
-    return {labels[name]: kind for name, kind in given.items()}
+    if odd := [kind for kind in given.values() if kind not in (*KINDS, "title", "ignore")]:
+        raise InputError(f"{odd[0]!r} is not a kind of column. Choose from {', '.join(KINDS)}, title and ignore.")
+    return {labels[name]: kind for name, kind in given.items() if name in labels}
 
 
-def _one_per_item(name: str, kind: ColumnKind, pairs: pl.DataFrame, items: int, decimal_comma: bool) -> Column:
+def one_per_item(name: str, kind: ColumnKind, pairs: pl.DataFrame, items: int, decimal_comma: bool) -> Column:
     """Of an item's several rows, numbers are averaged, texts are joined and categories make a list."""
     pairs = pairs.sort("item", "cell")
     if kind == "number":
-        numbers = as_numbers(pairs["cell"], decimal_comma)
+        numbers, form = read_numbers(pairs["cell"], decimal_comma, names.is_date(name))
         if len(odd := pairs["cell"].filter(unreadable(pairs["cell"], numbers))):
             log.warning("%s: %d cell(s) that are not numbers are taken as gaps: %s", name, len(odd), listed(odd, 3))
         if names.label(name) == "year":  # catalogues write 0 for an unknown year
             numbers = numbers.replace(0.0, None)
         item, known = pairs["item"].filter(numbers.is_not_null()).to_numpy(), numbers.drop_nulls().to_numpy()
         counts = np.bincount(item, minlength=items)
-        return Column(names.label(name), kind, np.bincount(item, known, items) / np.where(counts, counts, np.nan))
+        return Column(names.label(name), kind, np.bincount(item, known, items) / np.where(counts, counts, np.nan), form)
     if pairs["item"].is_duplicated().any():
         if kind in ("list", "category"):
             cells = as_entries(name, pairs["cell"]).list.join("|") if kind == "list" else pairs["cell"]
@@ -100,12 +96,18 @@ def _one_per_item(name: str, kind: ColumnKind, pairs: pl.DataFrame, items: int, 
     return replace(column, values=spread(column.values, pairs["item"].to_numpy(), items))
 
 
-def _title_columns(titles: np.ndarray, stated: Column | None, with_year: bool) -> dict[str, Column]:
-    words, years = split_year(titles)
-    columns = {"title": Column("title", "text", text_array(words))}
-    if with_year and years.count() and (stated is None or stated.kind == "number"):
-        values = years.fill_null(np.nan).to_numpy()
-        columns["year"] = Column(
-            "year", "number", values if stated is None else np.where(np.isnan(stated.values), values, stated.values)
+def _year_column(titles: np.ndarray, columns: Mapping[str, Column]) -> dict[str, Column]:
+    """The year that is stated, or else the one in the title, or else that of the release date."""
+    stated = columns.get("year")
+    dates = [columns[label] for label in names.all_matching(columns, names.RELEASE) if columns[label].kind == "number"]
+    years = split_year(titles)[1]
+    for column in dates:
+        years = years.fill_null(
+            pl.Series(np.floor(np.where(column.values > 1000, column.values, np.nan))).fill_nan(None)
         )
-    return columns
+    if not years.count() or (stated and stated.kind != "number"):
+        return {}
+    values = years.fill_null(np.nan).to_numpy()
+    if stated:
+        return {"year": replace(stated, values=np.where(np.isnan(stated.values), values, stated.values))}
+    return {"year": Column("year", "number", values)}

@@ -8,17 +8,16 @@ import numpy as np
 import polars as pl
 
 from dwpz.data.ids import text_array
-from dwpz.data.log import Column, ColumnKind
+from dwpz.data.log import Column, ColumnKind, NumberForm
 from dwpz.errors import InputError
 from dwpz.io import names
-from dwpz.io.schema.times import parse_dates
+from dwpz.io.schema.times import DAY, DAY_FIRST, dates_from_numbers, order_of, parse_dates
 from dwpz.io.table import Table
 from dwpz.io.values import YES_NO, is_gap, looked_up, parse_numbers, unreadable
 
 KINDS = get_args(ColumnKind)
 _SAMPLE = 2_000
-_YEAR_MS = 365.2425 * 86_400_000
-_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ]\p{L}{3,9}[- ]\d{4}|\p{L}{3,9} \d\d?, \d{4})"
+_DATE = r"^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ]\p{L}{3,9}[- ]\d{2,4}|\p{L}{3,9} \d\d?,? \d{2,4})"
 _LINK = r"""^(\w+://|www\.)\S+$|^[\[{].*["']\w+://|(?i)^\S+\.(jpe?g|png|gif|webp|html?)$"""  # bare, nested, or a file
 _NO_VALUE = r"^\[\]$|^#[A-Z/0]+[!?]$|(?i)^[-+]?inf(inity)?$"  # an empty list, or a failed calculation
 _VECTOR = r"^[\[(]?\s*(?:[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?[\s,;|]+)+[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?\s*[\])]?$"
@@ -82,24 +81,38 @@ def _is_phrase(cells: pl.Series) -> pl.Series:
     return (cells.str.count_matches(" ", literal=True) < 4) & (cells.str.len_bytes() <= 48)
 
 
-def as_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+def as_numbers(cells: pl.Series, decimal_comma: bool, *, serials: bool = False) -> pl.Series:
     """Numbers; true and false as 1 and 0; dates as years. Null for anything else."""
+    return read_numbers(cells, decimal_comma, serials)[0]
+
+
+def read_numbers(cells: pl.Series, decimal_comma: bool, serials: bool) -> tuple[pl.Series, NumberForm]:
+    """`serials` says that the cells are dates, so numbers may be a spreadsheet's days, epoch times or 19950101."""
     numbers = parse_numbers(cells, decimal_comma)
+    form: NumberForm = "plain"
+    if serials and (times := dates_from_numbers(numbers)) is not None:
+        numbers, form = numbers.zip_with(times.is_null(), _as_years(times)), "date"
     if numbers.null_count() > cells.null_count():
         rest = cells.filter(numbers.is_null()).drop_nulls().unique()
         truths = rest.str.to_lowercase().replace_strict(YES_NO, default=None, return_dtype=pl.Float64)
-        numbers = numbers.fill_null(looked_up(cells, rest, truths))
+        if truths.count():
+            form = "truth" if numbers.is_in([0.0, 1.0]).all() else form
+            numbers = numbers.fill_null(looked_up(cells, rest, truths))
         if len(dates := rest.filter(rest.str.contains(_DATE))):
-            numbers = numbers.fill_null(looked_up(cells, dates, _as_years(dates)))
-    return numbers.set(numbers.is_infinite().fill_null(False), None)
+            order, matters = order_of(dates)
+            years = _as_years(parse_dates(dates, order == DAY_FIRST))
+            is_exact = bool(order) or not matters  # where day and month cannot be told apart, only the year is used
+            form = "date" if is_exact and years.count() else form
+            numbers = numbers.fill_null(looked_up(cells, dates, years if is_exact else years.floor()))
+    return numbers.set(numbers.is_infinite().fill_null(False), None), form
 
 
-def _as_years(dates: pl.Series) -> pl.Series:
-    """Where day and month cannot be told apart, only the year is used."""
-    one, other = (parse_dates(dates, day_first).cast(pl.Float64) / _YEAR_MS + 1970 for day_first in (True, False))
-    if one.count() != other.count():
-        return one if one.count() > other.count() else other
-    return one if one.equals(other) else (one + 0.002).floor()
+def _as_years(micros: pl.Series) -> pl.Series:
+    """The year, and the share of it that has gone by: 1995-01-01 is exactly 1995."""
+    moments = micros.cast(pl.Int64).cast(pl.Datetime("us"))
+    gone = (micros - moments.dt.truncate("1y").dt.epoch("us")).to_numpy()
+    days = 365.0 + moments.dt.is_leap_year().cast(pl.Float64).to_numpy()
+    return pl.Series(moments.dt.year().to_numpy() + gone / (days * DAY * 1e6)).fill_nan(None)
 
 
 def _split(cells: pl.Series, commas: bool) -> pl.Series:

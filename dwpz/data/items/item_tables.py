@@ -1,16 +1,25 @@
 """Which column of an item table is the id, which the title, and which describe the item."""
 
 import logging
+import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
 from dwpz.data.items.columns import as_numbers, infer_kind, numbered_family
+from dwpz.data.overlap import shared
 from dwpz.errors import InputError
 from dwpz.io import names
-from dwpz.io.formats.tables import Source, read_table, without_index
+from dwpz.io.bad_rows import first_of, listing_path, refuse_many, write_listing
+from dwpz.io.databases import is_database
+from dwpz.io.formats.tables import Source, read_table
+from dwpz.io.formats.tidying import without_index
+from dwpz.io.ids import respelled
 from dwpz.io.options import ReadOptions
+from dwpz.io.schema.events import EventSchema
 from dwpz.io.schema.roles import holds_times
 from dwpz.io.table import Table
 
@@ -18,68 +27,137 @@ log = logging.getLogger(__name__)
 
 _FLAGS = 8  # this many 0/1 columns are one list, as the genres of MovieLens 100K are
 _DIMENSIONS = 16  # this many numbered columns are one embedding
+_CLEARLY_CONSTANT = 20  # items
+_PERSONAL = (
+    r"(first|last|full|sur|given|family|display|nick|user|customer)?name|.*(email|phone|password|address|token).*"
+)
+
+
+Subject = Literal["item", "user"]
 
 
 @dataclass(frozen=True)
 class ItemTable:
+    """An item table, or a users table, which is read in the same way."""
+
     name: str
     ids: pl.Series  # may repeat
     features: pl.DataFrame  # the title, if any, is called "title"
     decimal_comma: bool
     given: dict[str, str]  # each name in the user's kinds that this table has, to its label in `features`
+    unused: list[str]
+    authors: pl.Series | None  # in a table such as tags.csv, the user who wrote each row
+    remarks: pl.DataFrame  # the columns that they wrote
+
+    @property
+    def is_listing(self) -> bool:
+        """Whether it says which items there are. An untagged item is no less for sale."""
+        return self.authors is None or "title" in self.features
 
 
 def read_item_table(
-    source: Source, options: ReadOptions, rated_column: str, rated: pl.Series, stored: set[str]
+    source: Source,
+    what: Subject,
+    options: ReadOptions,
+    schema: EventSchema,
+    known: pl.Series,
+    users: pl.Series,
+    stored: set[str],
 ) -> ItemTable:
-    """`rated` are the ids in the ratings' `rated_column`; `stored` are the columns of the store to append to."""
-    table = read_table(source, (options.item_key, rated_column, *options.columns), keep_index=True)
-    if not len(table):
-        raise InputError(f"{table.name} is empty: it has a header but no items.")
-    key = table.column(options.item_key) if options.item_key else _find_key(table, rated_column, rated)
-    log.info("%s: item = %s", table.name, key)
+    """`known` are the ids that the events have for it, `users` a sample of theirs, and `stored` the store's columns."""
+    table, key, ids = _keyed_table(source, what, options, schema, known)
     given = {found: kind for name, kind in options.columns.items() if (found := table.find(name))}
-    features = without_index(table).frame
-    dropped = {key, *_about_events(features.columns), *_placed_event_columns(table)} - given.keys()
-    title = _find_title(table, key, given)
-    features = features.drop(dropped - {title}, strict=False)
+    features, others = without_index(table).frame, [column for column in table.columns if column != key]
+    author = _find_author(table, key, others, users) if what == "item" else None
+    about_events = names.USER + names.TIME + names.RATING + names.BASKET + names.COUNT if author else names.TIME[:1]
+    unused = {*names.all_matching(others, about_events), *_placed_event_columns(table)} - given.keys() | {author} - {
+        None
+    }
+    title = _find_title(table, key, given) if what == "item" else None
+    if what == "user":  # who somebody is says nothing of their taste, and need not be stored
+        unused |= {column for column in others if re.fullmatch(_PERSONAL, names.plain(column))} - given.keys()
+    features = features.drop({key, *unused} - {title} - (given.keys() - {key, author}), strict=False)
+    authors = table.ids(author, schema.user_spelling, gaps=True).fill_null("") if author else None
+    remarks = [c for c in features.columns if authors is not None and not _is_the_items(table, ids, c, c == title)]
+    written = pl.DataFrame([features[c].alias(f"review {c}" if c == title else c) for c in remarks])
+    features, title = features.drop(remarks), None if title in remarks else title
     if title:
         features = features.rename(
             lambda c: "title" if c == title else f"other {c}" if names.label(c) == "title" else c
         )
-    if year := names.matching(features.columns, names.YEAR)[:1]:
+    if what == "item" and (year := names.matching(features.columns, names.YEAR)[:1]):
         features = features.rename({year[0]: "year"} if year[0] not in given and "year" not in features else {})
     free = [column for column in features.columns if column not in given and names.label(column) not in stored]
     features = _with_families_joined(features, free, table)
-    if not table.has_header and "genres" not in features:
+    if what == "item" and not table.has_header and "genres" not in features:
         lists = [column for column in free if column in features and infer_kind(column, features[column]) == "list"]
         features = features.rename({column: "genres" for column in lists[:1] if column != "title"})
-    labels = {
-        name: "title" if found == title else names.label(found)
-        for name in options.columns
-        if (found := table.find(name))
-    }
-    return ItemTable(table.name, table.ids(key), features, table.decimal_comma, labels)
+    found = {name: column for name in options.columns if (column := table.find(name))}
+    labels = {name: "title" if column == title else names.label(column) for name, column in found.items()}
+    dropped = sorted(column for column in unused if column and column != author)
+    return ItemTable(table.name, ids, features, table.decimal_comma, labels, dropped, authors, written)
 
 
-def _find_key(table: Table, rated_column: str, rated: pl.Series) -> str:
+def _keyed_table(
+    source: Source, what: Subject, options: ReadOptions, schema: EventSchema, known: pl.Series
+) -> tuple[Table, str, pl.Series]:
+    """The table without its bad rows, its id column, and the ids as the events spell them."""
+    is_item, in_events = what == "item", schema.roles.get(what, what)
+    wanted, query = (options.item_key, options.items_query) if is_item else (options.user_key, options.users_query)
+    spelling, case = (schema.item_spelling, schema.item_case) if is_item else (schema.user_spelling, None)
+    table = read_table(
+        source,
+        (wanted, in_events, *options.columns),
+        encoding=options.encoding,
+        query=query if is_database(source) else None,
+        keep_index=True,
+        skip_bad_rows=options.skip_bad_rows,
+    )
+    if not len(table):
+        raise InputError(f"{table.name} is empty: it has a header but no {what}s.")
+    if wanted:
+        key = table.column(wanted)
+    else:
+        candidates = _possible_keys(table, in_events, names.ITEM if is_item else names.USER)
+        key = max(candidates, key=lambda column: shared(known, respelled(table.frame[column], spelling, case)))
+    log.info("%s: %s = %s", table.name, what, key)
+    ids = table.ids(key, spelling, case)
+    bad, is_bad = table.bad_rows()
+    if len(bad):
+        refuse_many(table.name, len(bad), len(table) + len(bad) - int(is_bad.sum()), first_of(bad))
+        write_listing(bad, listing_path(table.name, Path(options.bad_rows_file or "").parent))
+    return replace(table.keep(~is_bad), bad=None), key, ids.filter(~is_bad)
+
+
+def _possible_keys(table: Table, in_events: str, usual: names.Tiers) -> list[str]:
     if not table.has_header:
-        return table.columns[bool(_placed_event_columns(table))]
-    if same := [column for column in table.columns if names.plain(column) == names.plain(rated_column)]:
-        return same[0]
+        return [without_index(table).columns[bool(_placed_event_columns(table))]]
+    if same := [column for column in table.columns if names.plain(column) == names.plain(in_events)]:
+        return same[:1]
     plain = without_index(table).columns
-    others = [column for column in plain if column not in _about_events(plain)] or plain
-    named = names.all_matching(others, names.ITEM + names.PLAIN_ID)
+    others = [c for c in plain if usual is names.USER or not names.matching([c], names.USER + names.TIME)] or plain
     guessed = [*filter(names.ends_in_id, others), others[0], table.columns[0]]
-    candidates = [*(named or guessed), *names.matching(others, names.TITLE)]
-    return max(candidates, key=lambda column: int(rated.is_in(table.frame[column].implode()).sum()))
+    return [*(names.all_matching(others, usual + names.PLAIN_ID) or guessed), *names.matching(others, names.TITLE)]
 
 
-def _about_events(columns: list[str]) -> list[str]:
-    """In a table such as tags.csv, who said it and when say nothing of the item."""
-    if not names.matching(columns, names.USER):
-        return names.all_matching(columns, names.TIME[:1])
-    return names.all_matching(columns, names.USER + names.TIME + names.RATING)
+def _find_author(table: Table, key: str, others: list[str], users: pl.Series) -> str | None:
+    """A catalogue may name a supplier's account or e-mail too. But it has one row an item, and they are no users."""
+    named = names.all_matching(others, names.USER) or _placed_event_columns(table)[:1]
+    is_repeated = bool(named) and table.frame[key].is_duplicated().any()
+    for column in named:
+        if is_repeated or names.plain(column) in names.USER[0] or shared(respelled(table.frame[column]), users):
+            return column
+    return None
+
+
+def _is_the_items(table: Table, ids: pl.Series, column: str, is_title: bool) -> bool:
+    """In a table of what users wrote, a column is the item's own if it is the same whoever wrote the row."""
+    rows = pl.DataFrame({"id": ids, "cell": table.frame[column]}).drop_nulls().filter(pl.col("id").is_duplicated())
+    commonest = rows.group_by("id", "cell").len().group_by("id").agg(pl.col("len").max() - 1)
+    is_constant = commonest["len"].sum() >= 0.9 * (len(rows) - len(commonest))
+    if is_title:
+        return is_constant and bool(len(rows) or not names.matching(table.columns, names.RATING))
+    return is_constant and len(commonest) >= _CLEARLY_CONSTANT
 
 
 def _placed_event_columns(table: Table) -> list[str]:

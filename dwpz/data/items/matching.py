@@ -7,6 +7,7 @@ import polars as pl
 
 from dwpz.data.items.titles import match_key, other_names, split_year
 from dwpz.data.log import Catalogue, Column
+from dwpz.io import names
 
 _HALVES = r"^([^:(]+): ", r"(?::| -) ([^:(-]+)$"  # of "Star Wars: Episode V - The Empire Strikes Back"
 _SHORTENED = 20  # half a title is the last resort, and must meet an uncut title of the same year
@@ -48,9 +49,9 @@ def _index(catalogue: Catalogue, columns: Sequence[Column]) -> pl.DataFrame:
         if known is catalogue:
             return index
     words, years = split_year(catalogue.titles)
-    for column in columns:
-        if (column.name, column.kind) == ("year", "number"):
-            years = years.fill_null(pl.Series(np.floor(column.values)).fill_nan(None))
+    numbers = {column.name: column.values for column in columns if column.kind == "number"}
+    for name in names.all_matching(numbers, names.YEAR + names.RELEASE):
+        years = years.fill_null(pl.Series(np.floor(numbers[name])).fill_nan(None))
     index = _keyed(words, years)
     _last_index[:] = [(catalogue, index)]
     return index

@@ -1,25 +1,27 @@
-"""The ratings of people who may not be in the store, by item id or as film and book sites export them."""
+"""The events of people who may not be in the store, read against the store's items and ways."""
 
 import logging
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from dwpz.data.events.resolve import resolve_frame
 from dwpz.data.ids import positions, text_array
-from dwpz.data.items.matching import match_titles
-from dwpz.data.items.titles import match_key, split_year
 from dwpz.data.log import Catalogue, Column
+from dwpz.data.queries.history_items import ItemFinder
 from dwpz.data.queries.pairs import id_column
 from dwpz.errors import InputError
 from dwpz.io import limits, names
 from dwpz.io.formats.tables import Source, read_table
+from dwpz.io.ids import respelled
+from dwpz.io.schema.event_types import event_types, quantities, type_names
 from dwpz.io.schema.events import EventSchema
-from dwpz.io.schema.scales import read_counts, read_ratings
-from dwpz.io.schema.times import read_times
+from dwpz.io.schema.roles import Roles, find_context, holds_times, refuse_possible_ratings
+from dwpz.io.schema.scales import Range, parse_scale, read_counts, read_ratings, rescaled, unrated_codes
+from dwpz.io.schema.sequences import POSITION, list_separator, unlisted
+from dwpz.io.schema.times import LATEST_POSITION, order_of, read_times, unit_of
 from dwpz.io.table import Table, listed
 from dwpz.models.events import Events
 from dwpz.models.inputs import LogSummary
@@ -27,9 +29,9 @@ from dwpz.models.inputs import LogSummary
 log = logging.getLogger(__name__)
 
 NEWCOMER = "new"
-Scale = str | tuple[float, float]
+Scale = str | Range
 _LISTED = 25
-_NUMBER = r"([-+]?\d+(?:\.\d+)?)"
+_SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,6 @@ class History:
     users: np.ndarray  # (people,) text, sorted; NEWCOMER alone if the table names no user
     events: Events  # on the store's scale
     unmatched: tuple[str, ...]  # a line for each row that names no item of the catalogue
-
-
-@dataclass(frozen=True)
-class _Known:
-    catalogue: Catalogue
-    columns: Sequence[Column]
-    summary: LogSummary
 
 
 def read_history(
@@ -55,90 +50,81 @@ def read_history(
     scale: Scale | None = None,
 ) -> History:
     """`scale` is the lowest and highest rating possible in the table, as (1, 10) or "1-10"."""
-    snapshot = _Known(catalogue, columns, summary)
-    table = read_table(pl.DataFrame({"item": list(map(str, source))}) if isinstance(source, list | tuple) else source)
-    limits.refuse_above(limits.RATINGS_PER_USER, len(table), "rows", table.name, "Ingest this many instead.")
-    roles = _named_roles(table, snapshot) if table.has_header else _placed_roles(table)
-    items, by_title = _find_items(table, roles, snapshot)
-    values = _values(table, roles, snapshot, scale, by_title)
-    unmatched = _unmatched(table, [roles[role] for role in ("item", "title", "year") if roles.get(role)], items)
-    usable = pl.Series(items >= 0) & values.is_not_null()
-    if not usable.any():
-        ids, titles = (listed(texts[:3].tolist()) for texts in (snapshot.catalogue.ids, snapshot.catalogue.titles))
+    table, finder = read_table(source, list(schema.roles.values())), ItemFinder(catalogue, columns, schema)
+    limits.refuse_above(limits.HISTORY_ROWS, len(table), "rows", table.name, "Ingest this many instead.")
+    roles = _named_roles(table.head(_SAMPLE), finder) if table.has_header else _placed_roles(table, summary)
+    if (item := roles.get("item")) and not roles.get("title") and (separator := list_separator(table, item)):
+        beside = [column for role in ("rating", "count", "time", "event") if (column := roles.get(role))]
+        table, roles["time"] = unlisted(table, item, separator, beside), roles.get("time") or POSITION
+    items, by_title = finder.find(table, roles)
+    kinds = (
+        type_names(table.frame[event])
+        if (event := roles.get("event"))
+        else pl.Series([None] * len(table), dtype=pl.String)
+    )
+    schema = replace(schema, event_types=event_types(table.name, kinds.drop_nulls().unique(), {}, schema.event_types))
+    if summary.scale and summary.feedback == "ratings":
+        values = _ratings(table, roles, summary.scale, schema, scale, by_title)
+        usable = values.is_not_null() | kinds.is_not_null()
+    else:
+        counts = read_counts(table, count) if (count := roles.get("count")) else pl.ones(len(table), eager=True)
+        usable = (values := quantities(counts, kinds, {}, schema.event_types)).is_not_null()
+    if left_out := (~usable).sum():
+        log.warning("%s: left out %d row(s) with no %s", table.name, left_out, "rating" if summary.scale else "count")
+    unmatched = _unmatched(table, [column for role in ("item", "title", "year") if (column := roles.get(role))], items)
+    if not (usable := usable & pl.Series(items >= 0)).any():
+        ids, titles = (listed(texts[:3].tolist()) for texts in (catalogue.ids, catalogue.titles))
         raise InputError(
             f"{table.name} has no rated row that matches an item. The store has the ids {ids} and the titles {titles}."
         )
-    owners = table.ids(roles["user"]) if roles.get("user") else pl.repeat(NEWCOMER, len(table), eager=True)
-    users, width = owners.unique().sort(), len(snapshot.catalogue.ids)
-    pairs, table = (positions(users, owners) * width + items)[usable.to_numpy()], table.keep(usable)
-    times = (read_times(table, roles["time"]) / 1000).to_numpy() if roles.get("time") else np.nan
-    events = Events.from_entries(
-        pairs // width, pairs % width, (len(users), width), times=times, values=values.filter(usable).to_numpy()
+    user = roles.get("user")
+    owners = table.ids(user, schema.user_spelling) if user else pl.repeat(NEWCOMER, len(table), eager=True)
+    users, table, kept = owners.unique().sort(), table.keep(usable), usable.to_numpy()
+    people, items = positions(users, owners)[kept], items[kept]
+    is_repeated = summary.feedback == "ratings" and pl.Series(people * len(catalogue.ids) + items).is_duplicated().any()
+    frame = pl.select(
+        time=_times(table, roles, summary, schema, is_repeated),
+        value=values.filter(usable).cast(pl.Float32),
+        kind=kinds.filter(usable),
+        basket=respelled(table.frame[basket]) if (basket := roles.get("basket")) else pl.lit(None, pl.String),
     )
-    return History(text_array(users), events, unmatched)
+    return History(
+        text_array(users), resolve_frame(frame, people, items, (len(users), len(catalogue.ids)), schema), unmatched
+    )
 
 
-def _named_roles(table: Table, snapshot: _Known) -> dict[str, str]:
-    titles = names.matching(table.columns, names.TITLE)
-    items = names.all_matching(table.columns, names.ITEM + names.PLAIN_ID)
-    roles = {
-        "user": id_column(table, names.USER, "user"),
-        "rating": id_column(table, names.RATING, "rating"),
-        "count": id_column(table, names.COUNT, "count"),
-        "item": max(items, key=lambda column: (_by_id(table, column, snapshot) >= 0).sum(), default=None),
-        "title": next(iter(titles), None),
-        "year": next(iter(names.all_matching(table.columns, names.YEAR)), None),
-        "time": next(iter(names.matching(table.columns, names.TIME)), None),
+def _named_roles(table: Table, finder: ItemFinder) -> Roles:
+    """A column that is named as in the store's own events has the same role."""
+    same = {names.plain(column): column for column in table.columns}
+    roles: Roles = {
+        role: same[names.plain(column)]
+        for role, column in finder.schema.roles.items()
+        if role != "item" and names.plain(column) in same
     }
-    if not (items or titles):
-        raise InputError(f"{table.name} needs a column 'item' or 'title', but has {listed(table.columns)}.")
-    return {role: column for role, column in roles.items() if column}
+    for role, tiers in ("user", names.USER), ("rating", names.RATING), ("count", names.COUNT):
+        if role not in roles:
+            roles[role] = id_column(table, tiers, role)
+    finder.name_roles(table, roles)
+    find_context(table, roles, are_ties_refused=False)
+    return roles
 
 
-def _placed_roles(table: Table) -> dict[str, str]:
-    if table.frame.width <= 2:
-        return dict(zip(("item", "rating"), table.columns, strict=False))
-    dated = table.frame[:, 1].str.contains(r"^(1[5-9]|20)\d\d$").all() and table.frame[:, 0].n_unique() > len(table) / 2
-    order = ("item", "year", "rating") if dated else ("user", "item", "rating", "time")
-    return dict(zip(order, table.columns, strict=False))
-
-
-def _find_items(table: Table, roles: dict[str, str], snapshot: _Known) -> tuple[np.ndarray, bool]:
-    """Each row's item or -1, and whether titles found them."""
-    by_id = _by_id(table, roles["item"], snapshot) if "item" in roles else np.full(len(table), -1)
-    if "title" in roles and (by_id >= 0).any():  # a site's own ids may coincide with the store's
-        theirs, ours = table.frame[roles["title"]].filter(by_id >= 0), snapshot.catalogue.titles[by_id[by_id >= 0]]
-        theirs, ours = (match_key(split_year(titles)[0]) for titles in (theirs.fill_null(""), ours))
-        if ((theirs == ours) | (ours == "") | (theirs == "")).sum() < len(ours) / 2:
-            by_id[:] = -1
-    if (by_id >= 0).sum() > len(table) / 2:
-        return by_id, False
-    by_title = _by_title(table, roles, snapshot)
-    return (by_title, True) if (by_title >= 0).sum() > (by_id >= 0).sum() else (by_id, False)
-
-
-def _by_id(table: Table, column: str, snapshot: _Known) -> np.ndarray:
-    return positions(snapshot.catalogue.ids, table.frame[column].fill_null(""))
-
-
-def _by_title(table: Table, roles: dict[str, str], snapshot: _Known) -> np.ndarray:
-    """Sites give a local and an original title, and the year of a work and of its edition. A catalogue has either."""
-    titles = [roles.get("title") or roles["item"], *names.matching(table.columns, names.TITLE[-1:])]
-    dates = (names.all_matching(table.columns, names.YEAR) or [roles["year"]]) if "year" in roles else []
-    years = [table.frame[column].str.extract(r"(\d{4})").cast(pl.Float64, strict=False) for column in dates]
-    items, undated = np.full(len(table), -1), pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
-    for title, year in product(titles, years or [undated]):
-        items = np.where(
-            items >= 0, items, match_titles(snapshot.catalogue, snapshot.columns, table.frame[title], year)
+def _placed_roles(table: Table, summary: LogSummary) -> Roles:
+    value, order = "rating" if summary.feedback == "ratings" else "count", ["item"]
+    if table.frame.width > 2:
+        dated = (
+            table.frame[:, 1].str.contains(r"^(1[5-9]|20)\d\d$").all() and table.frame[:, 0].n_unique() > len(table) / 2
         )
-    return items
+        order = ["item", "year"] if dated else ["user", "item"]
+    is_timed = table.frame.width > len(order) and holds_times(table.frame[:, len(order)])
+    return dict(zip([*order, *(["time"] if is_timed else [value, "time"])], table.columns, strict=False))
 
 
 def _unmatched(table: Table, columns: list[str], items: np.ndarray) -> tuple[str, ...]:
-    cells = table.frame.select(pl.concat_str(columns, separator=", ", ignore_nulls=True)).to_series()
-    lines = tuple(
-        f"row {table.origins['row'][row]}: {cells[row][:100]!r}" for row in np.flatnonzero(items < 0).tolist()
-    )
+    lost = table.keep(pl.Series(items < 0))
+    cells = pl.DataFrame([lost.frame[column] for column in dict.fromkeys(columns)])
+    texts = cells.select(pl.concat_str(pl.all(), separator=", ", ignore_nulls=True)).to_series()
+    lines = tuple(f"row {row}: {text[:100]!r}" for row, text in zip(lost.origins["row"], texts, strict=True))
     if lines:
         more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
         shown = "\n  ".join([*lines[:_LISTED], *more])
@@ -148,34 +134,45 @@ def _unmatched(table: Table, columns: list[str], items: np.ndarray) -> tuple[str
     return lines
 
 
-def _values(table: Table, roles: dict[str, str], snapshot: _Known, scale: Scale | None, foreign: bool) -> pl.Series:
-    if snapshot.summary.feedback == "implicit":
-        counts = roles.get("count" if table.has_header else "rating")
-        return read_counts(table, counts) if counts else pl.ones(len(table), eager=True)
-    if "rating" not in roles:
-        raise InputError(
-            f"{table.name} needs a column 'rating', as the store holds ratings, but has {listed(table.columns)}."
-        )
-    lowest, highest = snapshot.summary.scale or (0.0, 1.0)
-    low, high = (lowest, highest) if scale is None else _parsed(scale)
-    ratings = read_ratings(table, roles["rating"])
-    if low > 0:  # book sites write 0 for a book that was shelved but not rated
-        ratings = ratings.replace(0.0, None)
-    if ratings.has_nulls():
-        log.warning("%s: left out %d row(s) with no rating", table.name, ratings.null_count())
+def _ratings(
+    table: Table, roles: Roles, stored: Range, schema: EventSchema, scale: Scale | None, is_foreign: bool
+) -> pl.Series:
+    if not (column := roles.get("rating")):
+        if roles.get("event"):
+            return pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
+        unused = [column for column in table.columns if column not in roles.values()]
+        refuse_possible_ratings(table, unused, "Name it 'rating' if so, and otherwise remove it.")
+        log.info("%s has no ratings, so each item is taken as a favourite, rated %g", table.name, stored[1])
+        return pl.repeat(stored[1], len(table), dtype=pl.Float64, eager=True)
+    low, high = stored if scale is None else parse_scale(scale)
+    ratings = read_ratings(table, column)
+    codes = [*unrated_codes(schema.unrated), 0.0]  # book sites write 0 for a book that was shelved but not rated
+    ratings = ratings.set(ratings.is_in([code for code in codes if not low <= code <= high]).fill_null(False), None)
     advice = "State the file's own scale, as in --scale 1-10."
     outside = (ratings < low - 1e-4) | (ratings > high + 1e-4)
-    table.refuse(roles["rating"], outside, f"is outside the scale from {low:g} to {high:g}. {advice}")
-    if scale is None and foreign and highest >= 10 and ratings.count() >= 3 and ratings.is_between(0, 5).all():
-        raise InputError(f"{table.name} has no rating above 5, but the store's run to {highest:g}. {advice}")
-    return ratings if scale is None else lowest + (ratings - low) * ((highest - lowest) / (high - low))
+    table.refuse(column, outside, f"is outside the scale from {low:g} to {high:g}. {advice}")
+    if scale is None and is_foreign and stored[1] >= 10 and ratings.count() >= 3 and ratings.is_between(0, 5).all():
+        raise InputError(f"{table.name} has no rating above 5, but the store's run to {stored[1]:g}. {advice}")
+    return ratings if scale is None else rescaled(ratings, (low, high), stored)
 
 
-def _parsed(scale: Scale) -> tuple[float, float]:
-    found = re.fullmatch(
-        rf"\s*{_NUMBER}\s*(?:-|to|\.\.|[,:\s])\s*{_NUMBER}\s*",
-        scale if isinstance(scale, str) else " to ".join(map(str, scale)),
-    )
-    if not found or float(found[1]) >= float(found[2]):
-        raise InputError(f"The scale {scale!r} is not a lowest and a highest rating, such as 1-10.")
-    return float(found[1]), float(found[2])
+def _times(table: Table, roles: Roles, summary: LogSummary, schema: EventSchema, is_repeated: bool) -> pl.Series:
+    """`is_repeated` says that only times can tell which of two ratings stands."""
+    unknown = pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
+    if not (column := roles.get("time")) or (summary.clock == "none" and not is_repeated):
+        return unknown
+    cells = table.frame[column].cast(pl.String)
+    order, matters = order_of(cells)
+    is_as_stored = names.plain(column) == names.plain(schema.roles.get("time", ""))
+    time_format = order or (schema.time_format if is_as_stored else None)
+    if matters and not time_format and not is_repeated:
+        log.warning(
+            "%s: its dates could have the day or the month first, so they are not used. Write ISO dates.", table.name
+        )
+        return unknown
+    unit = None if summary.clock == "position" or column == POSITION else unit_of(cells.head(_SAMPLE))
+    times = read_times(table, column, time_format, unit, roles.get("time_of_day"))
+    if summary.times and summary.times[1] > LATEST_POSITION and (times < LATEST_POSITION).all():
+        # Positions are no moments of 1970: they become the log's last seconds, in their order.
+        return summary.times[1] + 1 - times.rank("dense", descending=True).cast(pl.Float64)
+    return times

@@ -1,108 +1,143 @@
-"""From a path, folder, glob or URL to the bytes of each part."""
+"""From a path, folder, glob or URL to its files, and from a file to its bytes."""
 
-import bz2
 import glob
-import gzip
-import io
-import lzma
+import os
 import re
-import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
+from urllib.parse import unquote
 
 from dwpz.errors import InputError
 from dwpz.io import limits
-from dwpz.io.locations import bucket_and_key, failing_clearly, is_url
-from dwpz.io.table import listed
+from dwpz.io.locations import bucket_and_key, failing_clearly, is_url, redacted
 
-_OPENERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open, rb"\xfd7zXZ": lzma.open}
+Keys = tuple[tuple[str, str | None], ...]  # columns that are kept in folder names, such as date=2024-05-01/
+CHUNK_BYTES = 2**20
+BAD_ROWS_SUFFIX = ".bad-rows.csv"
 _WILDCARD = re.compile(r"[*?\[]")
+# These tables keep deleted rows in their folders, and only a log says which files count.
+_TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
-def read_parts(location: str) -> Iterator[tuple[str, bytes]]:
-    """The name and unpacked content of each file, in order of name."""
-    found = False
-    with failing_clearly(f"read {'the URL' if '@' in location or '?' in location else location}"):
-        for name, raw in _objects(location) if is_url(location) else _files(location):
-            found = True
-            yield name, _unpacked(name, raw)
-    if not found:
+@dataclass(frozen=True)
+class File:
+    name: str
+    address: str  # a URL, or a path that does not depend on the working directory
+    size: int
+    version: str = ""  # changes when the file does
+    keys: Keys = ()
+    piped: bytes | None = field(default=None, repr=False)  # a pipe can be read only once
+
+    @property
+    def path(self) -> Path | None:
+        return None if is_url(self.address) or self.piped is not None else Path(self.address)
+
+    def chunks(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        stop, step = self.size if stop is None else min(stop, self.size), CHUNK_BYTES
+        if self.piped is not None:
+            yield self.piped[start:stop]
+            return
+        with failing_clearly(f"read {self.name}"):
+            if self.path:
+                with self.path.open("rb") as opened:
+                    opened.seek(start)
+                    yield from (opened.read(min(step, stop - place)) for place in range(start, stop, step))
+                return
+            bucket, key = bucket_and_key(self.address)
+            while start < stop:  # the first request is small, since often only the head is wanted
+                yield bytes(bucket.get_range(key, start=start, end=min(start + step, stop)))
+                start, step = start + step, 8 * CHUNK_BYTES
+
+
+def list_files(location: str) -> list[File]:
+    """In order of name."""
+    with failing_clearly(f"read {redacted(location)}"):
+        files = _objects(location) if is_url(location) else _local_files(location)
+    if not files:
         raise InputError(f"There is no file at {location}. Give a file, a folder of parts or a glob.")
+    return sorted(files, key=lambda file: file.name)
+
+
+def _base(pattern: str) -> str:
+    """The folder above a glob's first wildcard, with its slash."""
+    return "".join(_WILDCARD.split(pattern)[0].rpartition("/")[:2])
 
 
 def _is_part(relative: str) -> bool:
-    """Spark and others leave markers such as _SUCCESS and .crc files among the parts."""
-    return not any(piece.startswith((".", "_")) for piece in PurePosixPath(relative).parts)
+    """Spark and others leave _SUCCESS, .crc files, _temporary folders and folder markers among the parts."""
+    hidden = any(name.startswith((".", "_")) and "=" not in name for name in relative.split("/"))
+    return not hidden and not relative.endswith(("_$folder$", BAD_ROWS_SUFFIX))
 
 
-def _check_size(name: str, size: int) -> None:
-    limits.refuse_above(limits.FILE_BYTES, size, "bytes", name, "Split it into a folder of parts.")
+def _keys(path: str) -> Keys:
+    found = re.findall(r"([^/=]+)=([^/]*)/", path)
+    return tuple((key, None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)) for key, value in found)
 
 
-def _files(location: str) -> Iterator[tuple[str, bytes]]:
+def _refuse_table_format(location: str, kind: str) -> None:
+    raise InputError(
+        f"{location} is in a {kind} table, whose folder also holds rows that were deleted or replaced. "
+        "Export the table's current rows as plain Parquet, and give that."
+    )
+
+
+def _local_files(location: str) -> list[File]:
     path = Path(location).expanduser()
+    if path.is_file():
+        return [_local_file(path)]
+    if path.exists() and not path.is_dir():
+        with path.open("rb") as pipe:
+            content = pipe.read(limits.WHOLE_BYTES + 1)
+        limits.refuse_above(limits.WHOLE_BYTES, len(content), "bytes or more", location, "Save it as a file.")
+        return [File(location, location, len(content), piped=content)]
     if path.is_dir():
-        paths = [part for part in path.rglob("*") if _is_part(part.relative_to(path).as_posix())]
-    elif path.exists():
-        paths = [path]
+        base, found = path, list(path.rglob("*"))
     else:
-        paths = [Path(name) for name in glob.glob(str(path), recursive=True) if _is_part(Path(name).name)]  # noqa: PTH207
-    for part in sorted(part for part in paths if not part.is_dir()):
-        _check_size(str(part), part.stat().st_size)
-        yield str(part), part.read_bytes()
+        base, found = Path(_base(str(path))), [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    parts = [part for part in found if _is_part(part.relative_to(base).as_posix()) and part.is_file()]
+    folders = {folder for parent in {part.parent for part in parts} for folder in (parent, *parent.resolve().parents)}
+    for marker, kind in _TABLE_LOGS.items():
+        if any(glob.glob(os.path.join(glob.escape(str(folder)), marker)) for folder in folders):  # noqa: PTH118, PTH207
+            _refuse_table_format(location, kind)
+    return [_local_file(part, str(part.relative_to(base) if base == path else part)) for part in parts]
 
 
-def _objects(url: str) -> Iterator[tuple[str, bytes]]:
+def _local_file(path: Path, keyed: str = "") -> File:
+    status = path.stat()
+    return File(str(path), str(path.absolute()), status.st_size, str(status.st_mtime_ns), _keys(keyed))
+
+
+def _objects(url: str) -> list[File]:
     bucket, key = bucket_and_key(url)
     root = url.rstrip("/").removesuffix(key).rstrip("/")
     try:
         found = [bucket.head(key)] if key else []
     except FileNotFoundError:
         found = []
-    if not found:
-        is_glob = bool(_WILDCARD.search(key))
-        folder = _WILDCARD.split(key)[0].rpartition("/")[0] if is_glob else key
-        found = [
-            entry
-            for entry in bucket.list(folder).collect()
-            if _is_part(entry["path"].removeprefix(folder))
-            and entry["path"] != folder
-            and (not is_glob or fnmatchcase(entry["path"], key))
-        ]
-    for entry in sorted(found, key=lambda entry: entry["path"]):
-        name = f"{root}/{entry['path']}"
-        _check_size(name, entry["size"])
-        yield name, bytes(bucket.get(entry["path"]).bytes())
+    is_glob = bool(_WILDCARD.search(key))
+    base = _base(key) if is_glob else f"{key}/".lstrip("/")
+    if not found or not found[0]["size"]:  # an empty object may only mark a folder
+        listing = {entry["path"].removeprefix(base): entry for entry in bucket.list(base).collect()}
+        table = re.sub(r"([^/]+=[^/]*/)+$", "", base)  # one partition of a table has the log above it
+        above = [] if table == base else bucket.list_with_delimiter(table)["common_prefixes"]
+        for marker, kind in _TABLE_LOGS.items():
+            if any(fnmatchcase(f"/{path}", f"*/{marker}*") for path in (*listing, *above)):
+                _refuse_table_format(url, kind)
+        pattern = key.removeprefix(base).split("/") if is_glob else ["**"]
+        found = [entry for path, entry in listing.items() if _is_part(path) and _fits(path.split("/"), pattern)]
+    return [
+        File(name, name, entry["size"], entry["e_tag"] or "", _keys(entry["path"][0 if is_glob else len(key) :]))
+        for entry in found
+        for name in [f"{root}/{entry['path']}"]
+    ]
 
 
-def _unpacked(name: str, raw: bytes) -> bytes:
-    content = io.BytesIO()
-    try:
-        if (stream := _opened(name, raw)) is None:
-            return raw
-        while piece := stream.read1(2**20):
-            content.write(piece)
-            _check_size(name, content.tell())
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        row = content.getvalue().count(b"\n") + 1
-        raise InputError(f"{name} is cut short or damaged near row {row:,} ({error}). Copy it again.") from error
-    return content.getvalue()
-
-
-def _opened(name: str, raw: bytes) -> Any:
-    """A stream of what is packed in these bytes, or None if they are the table itself."""
-    if not raw.startswith(b"PK\x03\x04"):
-        return next((opener(io.BytesIO(raw)) for magic, opener in _OPENERS.items() if re.match(magic, raw)), None)
-    archive = zipfile.ZipFile(io.BytesIO(raw))
-    members = [member for member in archive.namelist() if _is_part(member) and not member.endswith("/")]
-    if "[Content_Types].xml" in members or "mimetype" in members:  # a spreadsheet is a zip archive too
-        return None
-    if len(members) != 1:
-        raise InputError(f"{name} holds {len(members)} files: {listed(members)}. Unpack it, and name the one to read.")
-    try:
-        return archive.open(members[0])
-    except RuntimeError as error:
-        raise InputError(f"{name} needs a password, or is packed in an unusual way. Unpack it first.") from error
+def _fits(names: Sequence[str], pattern: Sequence[str]) -> bool:
+    """As a shell has it: * stays within one name, and ** is any number of folders, or none."""
+    if not names or not pattern:
+        return not names and not pattern
+    if pattern[0] == "**":
+        return len(pattern) == 1 or any(_fits(names[skipped:], pattern[1:]) for skipped in range(len(names)))
+    return fnmatchcase(names[0], pattern[0]) and _fits(names[1:], pattern[1:])

@@ -10,7 +10,11 @@ from dwpz.io import names
 SAMPLE_ROWS = 100
 _TITLE_ROWS = 30  # how far down a header may be
 NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*")
-_UNIT = re.compile(r"-+|\(.*\)|\[.*\]")
+INDEX = re.compile(r"unnamed: 0(\.\d+)?|index|__index_level_0__|level_0|\.\.\.1|#")  # names of row numbers
+_UNIT = re.compile(
+    r"[-\u2013\u2014]+|\(.*\)|\[.*\]|[$€£¥%#°][cf]?|usd|eur|gbp|[km]?g|[ckm]?m|ml|lbs?|pcs|sec|min|days|years|stars",
+    re.IGNORECASE,
+)
 _PLACEHOLDERS = ("column_", 0), ("column_", 1), ("V", 1), ("X", 1), ("_c", 0), ("Column", 1)
 
 
@@ -19,6 +23,9 @@ class Layout:
     start: int  # rows above the header, or above the data if there is no header
     width: int
     header: list[str] | None
+
+    def notes(self, name: str) -> tuple[str, ...]:
+        return (f"{name}: the table starts at row {self.start + 1}",) if self.start else ()
 
 
 def known_names(cells: Sequence[str], hints: Sequence[str]) -> int:
@@ -34,8 +41,13 @@ def are_placeholders(header: Sequence[str]) -> bool:
     )
 
 
+def are_counted(header: Sequence[str | None]) -> bool:
+    """pandas calls columns 0, 1, 2 unless it is given names."""
+    return bool(header) and list(header) == [str(place) for place in range(len(header))]
+
+
 def are_units(row: Sequence[str | None]) -> bool:
-    """Such as `-`, `(years)` and `[mg]`."""
+    """Such as `-`, `$`, `kg`, `(years)` and `[mg]`."""
     return len(row) > 1 and all(_UNIT.fullmatch(cell) for cell in row if cell)
 
 

@@ -1,200 +1,205 @@
-"""The one path by which every file and frame is read."""
+"""The one path by which every file, query and frame is read."""
 
 import logging
-import math
 import os
-import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
-from urllib.parse import unquote
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 import polars as pl
 
 from dwpz.errors import InputError
 from dwpz.io import limits, names
+from dwpz.io.databases import is_database, read_query
 from dwpz.io.formats import typed
-from dwpz.io.formats.delimited import as_utf8, read_delimited
-from dwpz.io.formats.files import read_parts
-from dwpz.io.formats.header import SAMPLE_ROWS, Layout, are_placeholders, are_units, find_layout
-from dwpz.io.table import Table, listed
-from dwpz.io.values import parse_numbers
+from dwpz.io.formats.files import Keys, list_files
+from dwpz.io.formats.spans import Span
+from dwpz.io.formats.tidying import tidied, without_empty_columns, without_index
+from dwpz.io.locations import redacted
+from dwpz.io.table import Reading, Table, listed
 
 log = logging.getLogger(__name__)
 
 Source = str | os.PathLike[str] | pl.DataFrame | Any  # Any: a pandas frame, which is not a dependency
-_INDEX = re.compile(r"unnamed: 0(\.\d+)?|index|__index_level_0__|level_0|\.\.\.1|#")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_GUARDED = r'^="([\w-]*)"$'  # how exports keep a spreadsheet from stripping leading zeros
+
+
+class Part(Protocol):
+    """Something to read a table at a time: a span of a file, a query or a frame."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def keys(self) -> Keys: ...
+
+    def tables(self, reading: Reading) -> Iterator[Table]: ...
+
+
+@dataclass(frozen=True)
+class Query:
+    url: str = field(repr=False)
+    sql: str
+    keys: Keys = ()
+
+    @property
+    def name(self) -> str:
+        return redacted(self.url)
+
+    def tables(self, reading: Reading) -> Iterator[Table]:
+        return _typed_tables(self.name, (frame.get_columns() for frame in read_query(self.url, self.sql)), reading)
+
+    def count(self) -> int:
+        counting = f"SELECT count(*) AS n FROM (\n{self.sql.strip().rstrip(';')}\n) AS counted"
+        return int(pl.concat(read_query(self.url, counting)).item())
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    frame: Any
+    name: str = "the data frame"
+    keys: Keys = ()
+
+    def tables(self, reading: Reading) -> Iterator[Table]:
+        frame, step = self.frame, max(1, reading.block_bytes // max(2 * len(self.frame.columns), 1))
+        if not len(frame.columns):
+            raise InputError(f"{self.name} is empty: it has no columns.")
+        slices = (
+            frame.slice(start, step).get_columns()
+            if isinstance(frame, pl.DataFrame)
+            else typed.from_pandas(frame.iloc[start : start + step])
+            for start in range(0, max(len(frame), 1), step)
+        )
+        with typed.reading(self.name, "a table"):
+            yield from _typed_tables(self.name, slices, reading)
+
+
+def _typed_tables(name: str, batches: Iterable[list[pl.Series]], reading: Reading) -> Iterator[Table]:
+    rows = 0
+    for columns in batches:
+        columns = [column for column in columns if names.label(column.name) in reading.columns] or columns
+        numbers = pl.int_range(rows + 1, rows + 1 + len(columns[0]), eager=True)
+        yield tidied(name, columns, [column.name for column in columns], numbers, reading)
+        rows += len(numbers)
+
+
+def parts_of(source: Source, query: str | None = None) -> tuple[str, list[Part]]:
+    """The source's name, and its files, query or frame."""
+    part: Part
+    if is_database(source):
+        if not query:
+            raise InputError(f"{redacted(source)} is a database. Give a query too, such as --query 'SELECT * FROM t'.")
+        part = Query(str(source), query)
+    elif query:
+        raise InputError("A query needs a database URL, such as sqlite:///shop.db or postgresql://host/shop.")
+    elif isinstance(source, str | os.PathLike):
+        files = list_files(os.fspath(source))
+        return files[0].name if len(files) == 1 else os.fspath(source), [Span(file) for file in files if file.size]
+    elif isinstance(source, pl.DataFrame | pl.LazyFrame):
+        part = Frame(source.collect() if isinstance(source, pl.LazyFrame) else source)
+    elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        part = Frame(source)
+    else:
+        raise InputError(f"Expected a path, or a pandas or polars data frame, but got a {type(source).__name__}.")
+    return part.name, [part]
 
 
 def read_table(
-    source: Source, hints: Sequence[str | None] = (), *, keep_index: bool = False, one_column: bool = False
+    source: Source,
+    hints: Sequence[str | None] = (),
+    *,
+    encoding: str | None = None,
+    query: str | None = None,
+    keep_index: bool = False,
+    one_column: bool = False,
+    if_empty: Sequence[str] | None = None,
+    skip_bad_rows: bool = False,
 ) -> Table:
-    """Read a file, a folder or glob of parts, a URL or a frame. A table may have a header and no rows.
+    """Read all of a file, a folder or glob of parts, a URL or a frame. A table may have a header and no rows.
 
-    `hints` are column names that the user gave; they help to find the header. With `one_column`, lines are
-    split only under a header that names several columns.
+    `hints` are column names that the user gave; they help to find the header. With `one_column`, lines are split
+    only under a header that names several columns. A file with no cells is refused, or has the columns `if_empty`.
     """
-    if isinstance(source, str | os.PathLike):
-        location, given = os.fspath(source), [hint for hint in hints if hint]
-        parts = [_read_part(name, raw, given, one_column) for name, raw in read_parts(location)]
-        table = parts[0] if [part.name for part in parts] == [location] else _joined(location, parts)
-    else:
-        table = _read_frame(source)
+    name, parts = parts_of(source, query)
+    reading = Reading(tuple(hint for hint in hints if hint), encoding, one_column, skip_bad_rows=skip_bad_rows)
+    packed_bytes = sum(part.file.size for part in parts if isinstance(part, Span))
+    tables, size = [], 0
+    for part in parts:
+        for table in part.tables(reading):
+            tables.append((part, table))
+            size += int(table.frame.estimated_size()) + 16 * len(table) * (table.frame.width + 1)
+            if packed_bytes:
+                limits.refuse_unpacked(name, packed_bytes, size)
+    if not tables and if_empty:
+        return tidied(name, [pl.Series(dtype=pl.String)] * len(if_empty), if_empty, pl.Series(), reading)
+    table = without_empty_columns(joined(name, tables))
+    report([note for _, each in tables for note in each.notes], {(each.name, each.encoding) for _, each in tables})
     return table if keep_index else without_index(table)
 
 
-def without_index(table: Table) -> Table:
-    """Drop the row numbers that pandas and R write."""
-    leftovers = [
-        column
-        for column in table.columns
-        if _INDEX.fullmatch(column.lower()) and not table.frame[column].cast(pl.Int64, strict=False).has_nulls()
-    ]
-    return replace(table, frame=table.frame.drop(leftovers)) if len(leftovers) < table.frame.width else table
+def report(notes: Iterable[str], encodings: Iterable[tuple[str, str | None]]) -> None:
+    """Tell what reading had to decide. `encodings` are pairs of a file and an encoding met in it."""
+    for note in sorted(set(notes))[:10]:
+        log.warning("%s", note)
+    files: dict[str, list[str]] = {}
+    for file, encoding in sorted((file, encoding) for file, encoding in encodings if encoding):
+        files.setdefault(encoding, []).append(file)
+    if len(files) > 1:
+        found = " and ".join(f"{names[0]} looks like {encoding}" for encoding, names in files.items())
+        raise InputError(
+            f"The text is not Unicode, and its parts disagree: {found}. Name the right one with --encoding."
+        )
+    for encoding, (first, *_) in files.items():
+        log.warning("%s is not Unicode, and is read as %s. If that is wrong, use --encoding.", first, encoding)
 
 
-def _read_frame(frame: Any) -> Table:
-    name = "the data frame"
-    if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
-    elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        with typed.reading(name, "a table"):
-            frame = typed.from_pandas(frame)
-    if not isinstance(frame, pl.DataFrame):
-        raise InputError(f"Expected a path, or a pandas or polars data frame, but got a {type(frame).__name__}.")
-    return _from_typed(name, frame)
+def leading(tables: Sequence[tuple[Part, Table]]) -> Table:
+    """The table whose column names the others take."""
+    return next((table for _, table in tables if table.has_header and table.frame.width), tables[0][1])
 
 
-def _read_part(name: str, raw: bytes, hints: Sequence[str], one_column: bool) -> Table:
-    if raw.startswith(b"PAR1"):
-        return _from_typed(name, typed.read_parquet(name, raw))
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        cells = typed.read_sheet(name, raw)
-        layout = find_layout(cells.head(SAMPLE_ROWS).fill_null("").rows(), hints)
-        if layout:
-            return _without_total(_from_grid(name, cells.slice(layout.start), layout))
-    elif re.match(rb'\s*(\[\s*)?\{\s*"', text := as_utf8(name, raw)):
-        return _from_typed(name, typed.read_json(name, text))
-    elif found := read_delimited(name, text, hints, one_column):
-        cells, layout, separator = found
-        return _without_total(replace(_from_grid(name, cells, layout), decimal_comma=separator == ";"))
-    raise InputError(f"{name} is empty. Check the export that wrote it.")
-
-
-def _are_counted(header: Sequence[str | None]) -> bool:
-    """pandas calls columns 0, 1, 2 unless it is given names."""
-    return list(header) == [str(place) for place in range(len(header))]
-
-
-def _from_typed(name: str, frame: pl.DataFrame) -> Table:
-    return _tidied(name, typed.as_text(frame), None if _are_counted(frame.columns) else frame.columns, 1)
-
-
-def _from_grid(name: str, cells: pl.DataFrame, layout: Layout) -> Table:
-    if layout.start:
-        log.info("%s: the table starts at row %d", name, layout.start + 1)
-    if layout.header is None:
-        return _without_counted_header(_tidied(name, cells, None, layout.start + 1))
-    table = _tidied(name, cells.slice(1), layout.header, layout.start + 2)
-    if len(table) > 1 and are_units(table.frame.row(0)) and not are_units(table.frame.row(1)):
-        table = _without_row(table, 0, "units")
-    if table.frame.width > 1:  # files that were joined end to end repeat their header
-        repeats = table.frame.select(pl.all_horizontal(pl.nth(p).eq_missing(table.columns[p]) for p in (-2, -1)))
-        if repeats.to_series().any():
-            return table.keep(~repeats.to_series())
-    return table
-
-
-def _without_row(table: Table, row: int, what: str) -> Table:
-    log.info("%s: left out this row of %s", table.place(row), what)
-    return table.keep(pl.int_range(len(table), eager=True) != row)
-
-
-def _without_counted_header(table: Table) -> Table:
-    """`0,1,2` may also be user 0 giving item 1 a 2, if there is such a user; and `0,1` may always be a pair."""
-    width = table.frame.width
-    if width < 2 or not _are_counted(table.frame.row(0)):
-        return table
-    if width > 3 or (width == 3 and not (table.frame[1:, 0] == "0").any()):
-        return _without_row(table, 0, "column numbers")
-    log.warning("%s: taking this row for data. If it only numbers the columns, remove it.", table.place(0))
-    return table
-
-
-def _without_total(table: Table) -> Table:
-    """Drop a last row that is labelled as a total and adds up a column above it."""
-    if len(table) < 3 or not _TOTAL.fullmatch(next(filter(None, table.frame.row(-1)))):
-        return table
-    for cells in table.frame:
-        numbers = parse_numbers(cells, table.decimal_comma)
-        if numbers[-1] and math.isclose(numbers[-1], numbers[:-1].sum(), rel_tol=1e-3):
-            return _without_row(table, len(table) - 1, "totals")
-    return table
-
-
-def _tidied(name: str, cells: pl.DataFrame, header: Sequence[str] | None, first_row: int) -> Table:
-    if not cells.width:
-        raise InputError(f"{name} is empty: it has no columns.")
-    limits.refuse_above(limits.COLUMNS, cells.width, "columns", name, "A user-by-item matrix needs one row a rating.")
-    columns = [_trimmed(column) for column in cells]
-    titles = [title.strip() for title in header] if header else [""] * len(columns)
-    kept = [(title, column) for title, column in zip(titles, columns, strict=True) if title or column.count()]
-    titles = [title or (f"Unnamed: {p}" if header else f"column_{p + 1}") for p, (title, _) in enumerate(kept)]
-    if repeated := [title for title, count in Counter(titles).items() if count > 1]:
-        raise InputError(f"{name} has more than one column named {listed(repeated)}. Rename or remove one.")
-    frame = pl.DataFrame({title: column for title, (_, column) in zip(titles, kept, strict=True)})
-    rows = pl.int_range(first_row, first_row + len(frame), dtype=pl.UInt32, eager=True)
-    origins = pl.DataFrame({"row": rows}).select(pl.lit(0, pl.UInt32).alias("part"), "row")
-    table = Table(name, frame, header is not None and not are_placeholders(header), origins, (name,))
-    if frame.width and all(column.has_nulls() for column in frame):
-        table = table.keep(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
-    for column in table.frame:
-        if (column.str.len_bytes() > limits.CELL_LENGTH).any():
-            too_long = column.str.len_chars() > limits.CELL_LENGTH
-            table.refuse(column.name, too_long, f"is longer than a cell may be ({limits.CELL_LENGTH:,} characters).")
-    return table
-
-
-def _trimmed(column: pl.Series) -> pl.Series:
-    column = column.str.strip_chars()
-    if len(column) and (column[0] or "").startswith('="') and column.str.contains(_GUARDED).all():
-        column = column.str.extract(_GUARDED)
-    return column.replace("", None) if (column.str.len_bytes() == 0).any() else column
-
-
-def _joined(name: str, parts: list[Table]) -> Table:
-    first = parts[0]
-    frames = [_with_partition_keys(_aligned(part, first), part.name.removeprefix(name)) for part in parts]
-    origins = [part.origins.with_columns(part=pl.lit(place, pl.UInt32)) for place, part in enumerate(parts)]
-    return Table(
-        name if len(parts) > 1 else first.name,
-        pl.concat(frames, how="diagonal"),
-        first.has_header,
-        pl.concat(origins),
-        tuple(part.name for part in parts),
-        first.decimal_comma,
+def joined(name: str, tables: Sequence[tuple[Part, Table]]) -> Table:
+    """The tables of these parts as one, under the first one's column names."""
+    if not tables:
+        raise InputError(f"{name} is empty. Check the export that wrote it.")
+    first = leading(tables)
+    alike = [aligned(part, table, first) for part, table in tables if len(table) or table is first]
+    parts = tuple(dict.fromkeys(table.name for table in alike))
+    places = {part: place for place, part in enumerate(parts)}
+    return replace(
+        first,
+        name=name,
+        frame=pl.concat([table.frame for table in alike], how="diagonal"),
+        origins=pl.concat(table.origins.with_columns(part=pl.lit(places[table.name], pl.UInt32)) for table in alike),
+        parts=parts,
+        lists=frozenset().union(*(table.lists for table in alike)),
+        bad=None if first.bad is None else [frame for _, table in tables for frame in table.bad or ()],
     )
 
 
-def _aligned(part: Table, first: Table) -> pl.DataFrame:
-    """The part under the first part's column names."""
-    if not part.has_header and part.frame.width == first.frame.width:
-        return part.frame.rename(dict(zip(part.columns, first.columns, strict=True)))
+def aligned(part: Part, table: Table, first: Table, compared: frozenset[str] = frozenset()) -> Table:
+    """The table under the first one's column names, with the columns that its folders' names hold.
+
+    With `compared`, only columns with those labels have to agree.
+    """
     spelling = {names.label(column): column for column in first.columns}
-    differing = spelling.keys() ^ {names.label(column) for column in part.columns}
-    # JSON leaves out keys that have no value, so parts may differ in columns that have no role.
-    if any(map(names.is_known, differing)) or (differing and not (part.has_header and first.has_header)):
-        raise InputError(
-            f"{part.name} has the columns {listed(part.columns)}, but {first.name} has {listed(first.columns)}. "
-            "Name only parts of one table."
-        )
-    return part.frame.rename(lambda column: spelling.get(names.label(column), column))
-
-
-def _with_partition_keys(frame: pl.DataFrame, path: str) -> pl.DataFrame:
-    """Partitioned Parquet keeps a column in folder names, such as date=2024-05-01/."""
-    keys = {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", path) if key not in frame.columns}
-    return frame.with_columns(pl.lit(value).alias(key) for key, value in keys.items())
+    keys = dict(part.keys)
+    if not table.has_header and table.frame.width == first.frame.width:
+        renamed = dict(zip(table.columns, first.columns, strict=True))
+    else:
+        respelled = {spelling.get(names.label(column), column): column for column in table.columns}
+        renamed = {column: name for name, column in respelled.items() if name not in table.frame}
+        differing = spelling.keys() ^ {names.label(column) for column in table.columns}
+        differing = (differing & compared if compared else differing) - set(map(names.label, keys))
+        # Parts may differ in columns that have no role, and JSON leaves out keys that have no value.
+        has_role = any(compared or names.is_known(label) for label in differing)
+        if (has_role and not (table.is_sparse and first.is_sparse)) or (
+            differing and not (table.has_header and first.has_header)
+        ):
+            raise InputError(
+                f"{table.name} has the columns {listed(table.columns)}, but {first.name} has {listed(first.columns)}. "
+                "Name only parts of one table."
+            )
+    frame = table.frame.rename(renamed)
+    added = [pl.lit(value, pl.String).alias(key) for key, value in keys.items() if key not in frame.columns]
+    lists = frozenset(renamed.get(column, column) for column in table.lists)
+    return replace(table, frame=frame.with_columns(added), lists=lists)

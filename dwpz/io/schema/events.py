@@ -26,7 +26,8 @@ class EventSchema:
     event_types: tuple[EventType, ...] = ()  # by name
     # Each role (user, item, rating, count, time, basket, event, event_id) to its column, or to "none" if declined.
     roles: dict[str, str] = field(default_factory=dict)
-    time_format: str | None = None  # a strftime format, or a reading that times.py names
+    time_format: str | None = None  # a strftime format, "day first" or "month first"
+    time_unit: str | None = None  # "serial" or "compact", where numbers are neither seconds nor positions
     unrated: tuple[str, ...] = ()
     user_spelling: Spelling = "plain"
     item_spelling: Spelling = "plain"

@@ -18,7 +18,7 @@ from dwpz.io.formats.tables import Source
 from dwpz.io.options import ReadOptions
 from dwpz.io.scan.batches import read_piece
 from dwpz.io.scan.plan import plan_scan
-from dwpz.io.scan.tally import finish_scan
+from dwpz.io.scan.finish import finish_scan
 from dwpz.io.schema.events import EventSchema
 from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.ingest.frames import new_night, open_staging, own_log, stage
