@@ -10,9 +10,9 @@ __version__ = "0.2.0"
 
 _HOMES = {
     "DwpzError": "errors",
-    "ParzenTransferClassifier": "estimators",
+    "ParzenTransferClassifier": "estimators.classifier",
     "Recommender": "estimators.recommender",
-    "TargetSplit": "estimators",
+    "TargetSplit": "estimators.split",
     "admit": "pipeline.ingest.nights",
     "audience": "pipeline.answers",
     "drop": "pipeline.ingest.nights",

@@ -1,6 +1,1 @@
-"""The scikit-learn classifier and its splitter."""
-
-from dwpz.estimators.classifier import ParzenTransferClassifier
-from dwpz.estimators.split import TargetSplit
-
-__all__ = ["ParzenTransferClassifier", "TargetSplit"]
+"""The classes that fit and answer in memory."""

@@ -1,7 +1,7 @@
-"""Turns a pandas or polars frame into numbers, importing neither."""
+"""Turns a pandas, polars or pyarrow table into features."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Any
 
@@ -9,26 +9,33 @@ import numpy as np
 
 from dwpz.errors import InputError
 from dwpz.estimators.labels import is_gap
-from dwpz.models.multisite.categories import common_categories, indicators
+from dwpz.models.labelled.features import FeatureTable, TableFeature, category_name
 
 _STRAY = 0.1  # up to this share of words, ingest too takes a column for numbers
 
 
-def _columns(table: Any) -> list[np.ndarray]:
-    if hasattr(table, "columns"):
-        return [np.asarray(table[name]) for name in table.columns]
-    return list(np.asarray(table, object).T)
+def as_frame(table: Any) -> Any:
+    """A pyarrow table or batch becomes a polars frame, and anything else stays as it is."""
+    if not hasattr(table, "column_names"):
+        return table
+    import polars as pl
+
+    return pl.from_arrow(table)
 
 
 def _text(value: Any) -> str:
-    """As in a store, letter case does not tell categories apart. One gap turns a frame's whole numbers into floats."""
+    """One gap turns a frame's whole numbers into floats."""
     if is_gap(value):
         return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip().lower()
+    return category_name(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
-def _texts(column: np.ndarray) -> np.ndarray:
-    return np.array(list(map(_text, column.tolist())), np.dtypes.StringDType())
+def _coded(column: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+    """The sorted categories, and each row's place among them, or NaN."""
+    texts = [value if type(value) is str else _text(value) for value in column.tolist()]
+    names = {text: category_name(text) for text in set(texts)}
+    places = {name: place for place, name in enumerate(sorted(set(names.values()) - {""}))}
+    return tuple(places), np.array([places.get(names[text], np.nan) for text in texts], np.float64)
 
 
 def _number(value: Any) -> Any:
@@ -55,54 +62,41 @@ def _is_number(text: str) -> bool:
     return True
 
 
-def _refuse_stray_words(name: Any, texts: np.ndarray, counts: np.ndarray) -> None:
+def _is_categorical(name: Any, column: Any) -> bool:
     """One "?" makes pandas read a whole column as text. As categories, its numbers would lose their order."""
-    words = np.array([text != "" and not _is_number(text) for text in texts.tolist()], bool)
-    if 0 < counts[words].sum() <= _STRAY * counts[texts != ""].sum():
+    if str(column.dtype).lower().startswith(("categor", "enum", "dictionary")):
+        return True
+    with suppress(TypeError, ValueError):
+        _numbers(np.asarray(column))
+        return False
+    categories, codes = _coded(np.asarray(column))
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64))
+    words = np.flatnonzero([not _is_number(text) for text in categories])
+    if 0 < counts[words].sum() <= _STRAY * counts.sum():
         raise InputError(
-            f"Column {name!r} of X holds numbers, but also {texts[words][0]!r}. "
+            f"Column {name!r} of X holds numbers, but also {categories[words[0]]!r}. "
             "Replace that with a number or a gap, or give the column a categorical type."
         )
+    return True
 
 
-def _categories(name: Any, column: np.ndarray, dtype: Any) -> np.ndarray | None:
-    """None for a column of numbers, unless its type says that they are categories."""
-    declared = str(dtype).lower().startswith(("categor", "enum"))
-    if not declared:
-        with suppress(TypeError, ValueError):
-            _numbers(column)
-            return None
-    names, codes, counts = np.unique(texts := _texts(column), return_inverse=True, return_counts=True)
-    if not declared:
-        _refuse_stray_words(name, names, counts)
-    return names[common_categories(np.where(texts == "", -1, codes))]
+def categorical_columns(frame: Any) -> list[bool]:
+    return [_is_categorical(name, frame[name]) for name in frame.columns]
 
 
-@dataclass(frozen=True)
-class Encoder:
-    """Numbers come first, then each categorical column's indicators, as in a store."""
+def number_features(values: np.ndarray) -> FeatureTable:
+    """Features are named by their places."""
+    return FeatureTable(tuple(TableFeature(str(place)) for place in range(values.shape[1])), values)
 
-    categories: list[np.ndarray | None]  # by column
 
-    @staticmethod
-    def of(frame: Any) -> "Encoder":
-        return Encoder([_categories(name, np.asarray(frame[name]), frame[name].dtype) for name in frame.columns])
-
-    @property
-    def origins(self) -> np.ndarray:
-        """The column that each encoded feature came from."""
-        order = np.argsort([kept is not None for kept in self.categories], kind="stable")
-        widths = np.array([1 if kept is None else max(len(kept), 1) for kept in self.categories])
-        return np.repeat(order, widths[order])
-
-    def encode(self, frame: Any) -> np.ndarray:
-        numbers, marks = [], []
-        for place, (column, kept) in enumerate(zip(_columns(frame), self.categories, strict=True)):
-            if kept is not None:
-                marks.append(indicators(_texts(column), kept))
-                continue
-            try:
-                numbers.append(_numbers(column))
-            except (TypeError, ValueError) as error:
-                raise InputError(f"Column {place} of X held numbers when fitted, and now does not: {error}") from None
-        return np.column_stack([*numbers, *marks])
+def frame_features(frame: Any, categorical: Sequence[bool]) -> FeatureTable:
+    is_frame, features, values = hasattr(frame, "columns"), [], []
+    columns = (np.asarray(frame[name]) for name in frame.columns) if is_frame else np.asarray(frame, object).T
+    for place, (column, has_categories) in enumerate(zip(columns, categorical, strict=True)):
+        try:
+            categories, numbers = _coded(column) if has_categories else (None, _numbers(column))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Column {place} of X held numbers when fitted, and now does not: {error}") from None
+        features.append(TableFeature(str(place), categories))
+        values.append(numbers)
+    return FeatureTable(tuple(features), np.column_stack(values))

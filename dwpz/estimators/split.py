@@ -7,11 +7,25 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from dwpz.errors import InputError
-from dwpz.estimators.labels import numbered, place_of
+from dwpz.estimators.labels import numbered, places_of
 
 
 class TargetSplit(BaseCrossValidator):
-    """Tests on the target's rows alone, a stratified fold at a time, and trains on all other rows."""
+    """Tests on the target's rows alone, a stratified fold at a time, and trains on all other rows.
+
+    Parameters
+    ----------
+    target : label
+        The set whose rows are tested.
+    n_splits : int, default=5
+    seed : int, default=0
+
+    Examples
+    --------
+    >>> sets = ["new"] * 4 + ["old"] * 6
+    >>> [len(test) for _, test in dwpz.TargetSplit("new", 2).split([[0]] * 10, sets=sets)]
+    [2, 2]
+    """
 
     __metadata_request__split: ClassVar = {"sets": True, "groups": True}
 
@@ -36,7 +50,7 @@ class TargetSplit(BaseCrossValidator):
             raise InputError("TargetSplit needs each row's set. Pass sets= with metadata routing on, or else groups=.")
         rows = np.shape(X)[0]
         names, members = numbered("sets", sets, rows)
-        own = np.flatnonzero(members == place_of(self.target, names))
+        own = np.flatnonzero(members == places_of([self.target], names)[0])
         units = own if groups is None else numbered("groups", groups, rows)[1][own]
         if (count := len(np.unique(units))) < self.n_splits:
             what = "rows" if groups is None else "groups"

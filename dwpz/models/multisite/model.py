@@ -1,144 +1,145 @@
-"""The classifier as the batch job sees it. It learns only from the rows that `data.ratings` holds."""
+"""The default classifier: a base model, corrected by Parzen sums whose weights are shrunk to shared values."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
-from dwpz.models.base import Context, Step
-from dwpz.models.inputs import Content, Dataset, People, Settings, Terms
-from dwpz.models.multisite.categories import common_categories, indicators
-from dwpz.models.multisite.classifier import Classifier, Parts, TargetFit
-from dwpz.models.multisite.common import Common, learn_common
-from dwpz.models.multisite.exact import Exact
-from dwpz.models.multisite.labelled import Labelled, arrange
-from dwpz.models.multisite.transfer import Transfer
-from dwpz.models.results import Fits, Flag
-from dwpz.numerics.draws import draw
-from dwpz.numerics.rows import Rows
+from dwpz.models.classifier import ClassParts, SetFit, kernel_values, shortlist
+from dwpz.models.inputs import Sharing
+from dwpz.models.labelled.rows import LabelledRows, chunks, runs_of
+from dwpz.models.multisite.attribution import probability_parts
+from dwpz.models.multisite.base_model.rules import log_probabilities, modelled
+from dwpz.models.multisite.config import MultisiteConfig
+from dwpz.models.multisite.kernel.correction import Correction, KernelParameters, ScoredRows, most_probable
+from dwpz.models.multisite.kernel.sweep import LeftOutRows
+from dwpz.models.multisite.kernel.tuning import IDLE_LOG_GAIN
+from dwpz.models.multisite.posterior import Posterior, posterior_of
+from dwpz.models.multisite.shared import SharedModel, learn_shared
 
-_COMMON = "common"
-
-
-def _codes(terms: Terms) -> np.ndarray:
-    codes = np.full(len(terms.weights), -1)
-    codes[terms.weights.owners] = terms.weights.columns
-    return codes
+# Prior standard deviations of a target's own logarithms.
+_BANDWIDTH_DEVIATION, _WEIGHT_DEVIATION = 0.15, 0.5
 
 
-def _categories(content: Content) -> list[np.ndarray]:
-    return [common_categories(_codes(terms)) for terms in content.terms]
+class Multisite:
+    """A fit's `parameters` are the log blend of its kernel, then the slopes of its base model."""
 
+    version = 1
+    Config = MultisiteConfig
+    Shared = SharedModel
+    learn = staticmethod(learn_shared)
 
-def _table(content: Content, categories: list[np.ndarray]) -> np.ndarray:
-    marks = [indicators(_codes(terms), kept) for terms, kept in zip(content.terms, categories, strict=True)]
-    return np.hstack([content.numbers, *marks]) if marks else content.numbers
+    def __init__(self, shared: SharedModel, sharing: Sharing, config: MultisiteConfig) -> None:
+        self._shared, self._sharing, self._config = shared, sharing, config
 
+    def fit(self, own: LabelledRows, target: int) -> SetFit:
+        shared, config = self._shared, self._config
+        stands_for = len(own) / min(len(own), config.own_rows) if len(own) else 1
+        rows, weights = own.evidence_sample(config.own_rows, "target")
+        own = replace(own.only(rows), weights=weights)
+        scaled = shared.scaling.apply(own.inputs)
+        posterior = posterior_of(shared, own, scaled, target, self._sharing, config)
+        scored = ScoredRows(own, scaled, log_probabilities(posterior.left_out, shared.classes))
+        if self._sharing == "pooled":
+            nobody = posterior_of(shared, own.only(slice(0)), scaled.take(slice(0)), -1, "pooled", config)
+            posterior = replace(nobody, alone=posterior.alone)
 
-def _labelled(context: Context) -> Labelled:
-    data, rows = context.data, context.data.ratings
-    table = _table(context.content, _categories(context.content))
-    groups = None if data.groups is None else data.groups[rows.columns]
-    shape = len(rows), len(data.classes)
-    return arrange(table, rows.columns, rows.values.astype(np.int64), rows.owners, groups, shape, context.settings.seed)
-
-
-def _learn(context: Context) -> Common:
-    return learn_common(_labelled(context), context.settings.sharing)
-
-
-class Grouped:
-    """A set is one of the stored users. Anyone else gets the pooled answer."""
-
-    holdout = None
-
-    def __init__(self, context: Context) -> None:
-        self._content, self._categories = context.content, _categories(context.content)
-        self._data, sharing = _labelled(context), context.settings.sharing
-        self._classifier: Classifier = (
-            Exact(self._data, sharing)
-            if context.settings.model == "paper"
-            else Transfer(self._data, context.shared(_COMMON), sharing)
+        summed, weights = own.sample(config.own_kernel_rows, "kernel")
+        kept = scored.kernel_rows(summed, weights * stands_for)
+        parameters = np.r_[posterior.log_blend, posterior.slopes.ravel()].astype(np.float32)
+        fit = SetFit(
+            target,
+            **self._prior_kernel(posterior, target),
+            points=kept.points,
+            masses=kept.masses,
+            parameters=parameters,
         )
-        self._pooled = self._classifier.fit(-1)
+        if len(own) < 2:
+            return fit
+        accuracy = _soft_accuracy(own, np.arange(len(own)), scored.base)
+        if not _is_idle(fit):
+            fit, accuracy = self._optimised(fit, scored.queries(np.arange(len(own)), config.scored_rows, summed))
+        alone = _soft_accuracy(own, posterior.alone[0], log_probabilities(posterior.alone[1], shared.classes))
+        borrows = self._sharing != "own" and len(fit.listed)
+        return replace(fit, accuracy=accuracy, gain=accuracy - alone if borrows else 0.0)
 
-    @staticmethod
-    def steps(data: Dataset, settings: Settings, incremental: bool) -> Sequence[Step]:
-        return () if settings.model == "paper" else (Step(_COMMON, _learn, Common),)
+    def _prior_kernel(self, posterior: Posterior, target: int) -> dict:
+        sizes = self._shared.clusters >= 0
+        listed = shortlist(sizes, target, posterior.log_weights, self._config.listed_sources)
+        rest = np.setdiff1d(np.flatnonzero(sizes), np.r_[listed, target])
+        with np.errstate(divide="ignore"):
+            log_rest = np.log(np.exp(posterior.log_weights[rest]).sum() / max(len(rest), 1))
+        return kernel_values(np.r_[posterior.log_bandwidths, posterior.log_weights[listed], log_rest], listed)
 
-    @staticmethod
-    def cost(ratings: np.ndarray) -> np.ndarray:
-        """A set scores at most a few hundred of its rows."""
-        return 20.0 + np.minimum(ratings, 256)
+    def _optimised(self, fit: SetFit, queries: LeftOutRows) -> tuple[SetFit, float]:
+        """The fit with the weights and bandwidths that suit its own rows, and its left-out soft accuracy."""
+        correction, slots = self._correction(fit)
 
-    @property
-    def columns(self) -> list[str]:
-        return [*self._content.number_names, *(terms.name for terms in self._content.terms)]
+        def loss(log_kernel: np.ndarray) -> tuple[float, np.ndarray]:
+            losses, slopes = correction.loss(_kernel(fit, log_kernel, slots), queries)
+            by_weight = np.bincount(slots, slopes.log_weights[0], len(fit.listed) + 2)[:-1]
+            return queries.weights @ losses, np.r_[slopes.log_bandwidths, by_weight]
 
-    @property
-    def feature_names(self) -> tuple[str, ...]:
-        """A column's categories are numbered from the commonest."""
-        counted = zip(self._content.terms, self._categories, strict=True)
-        marks = (f"{terms.name} #{number + 1}" for terms, kept in counted for number in range(max(len(kept), 1)))
-        return (*self._content.number_names, *marks)
+        if self._sharing in ("learned", "own") and len(fit.listed):  # with no other set, the shared fit was its own
+            deviations = np.repeat(
+                [_BANDWIDTH_DEVIATION, _WEIGHT_DEVIATION], [len(fit.bandwidths), len(fit.listed) + 1]
+            )
+            fit = replace(
+                fit, **kernel_values(most_probable(loss, fit.log_kernel, deviations, self._config.steps), fit.listed)
+            )
+        losses, _ = correction.loss(_kernel(fit, fit.log_kernel, slots), queries)
+        return fit, float(np.average(np.exp(-losses), weights=queries.weights))
 
-    def fit(self, people: People) -> Fits:
-        fits, scores = [], np.zeros((2, len(people)), np.float32)
-        for place, target in enumerate(people.users.tolist()):
-            fits.append(self._classifier.fit(target))
-            if len(self._data.rows_of(target)) >= 2:
-                scores[:, place] = self._classifier.appraise(target, fits[-1])
-        return replace(self._fits(people, fits), accuracy=scores[0], gain=scores[0] - scores[1])
-
-    def fallback(self, people: People) -> Fits:
-        return self._fits(people, [self._pooled] * len(people))
-
-    def _fits(self, people: People, fits: list[TargetFit]) -> Fits:
-        histories = people.histories
-        classes = np.array([len(np.unique(histories.values[histories.span(row)])) for row in range(len(people))])
-        weights = Rows.from_lengths(
-            np.array([len(fit.listed) for fit in fits], np.int64),
-            np.concatenate([[], *(fit.listed for fit in fits)]),
-            np.concatenate([[], *(fit.weights for fit in fits)]),
-            self._data.set_count,
+    def _correction(self, fit: SetFit) -> tuple[Correction, np.ndarray]:
+        """The sums, and for each of their sets its place among the listed sources, then the rest, then the target."""
+        correction = Correction(self._shared.reference.with_own(fit.target, fit.points, fit.masses))
+        slots = np.where(
+            np.isin(correction.sets, fit.listed), np.searchsorted(fit.listed, correction.sets), len(fit.listed)
         )
-        return Fits(
-            bandwidths=np.array([fit.bandwidths for fit in fits], np.float32).reshape(-1, self._data.table.shape[1]),
-            weights=weights.keep(weights.columns != people.users[weights.owners]),
-            rest_weight=np.array([fit.rest_weight for fit in fits], np.float32),
-            flags=np.select([histories.lengths < 2, classes < 2], [Flag.FEW_RATINGS, Flag.ONE_CLASS]).astype(np.uint8),
-            accuracy=np.zeros(len(fits), np.float32),
-            gain=np.zeros(len(fits), np.float32),
-            steps=np.array([fit.steps for fit in fits], np.int32),
+        return correction, np.where(correction.sets == fit.target, len(fit.listed) + 1, slots)
+
+    def _slopes(self, fit: SetFit) -> np.ndarray:
+        return fit.parameters[3:].reshape(len(modelled(self._shared.classes)), -1)
+
+    def probabilities(self, fits: Sequence[SetFit], which: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        shared, answers = self._shared, np.empty((len(inputs), self._shared.classes))
+        for part in chunks(len(inputs)):
+            scaled, owners = shared.scaling.apply(inputs[part]), which[part]
+            for run in runs_of(owners):
+                fit, rows = fits[owners[run.start]], scaled.take(run)
+                base = log_probabilities(shared.terms.logits(rows, fit.target, self._slopes(fit)), shared.classes)
+                if _is_idle(fit):
+                    answers[part][run] = softmax(np.exp(fit.parameters[2]) * base, axis=1)
+                else:
+                    correction, slots = self._correction(fit)
+                    answers[part][run] = correction.predict(_kernel(fit, fit.log_kernel, slots), rows.normal(), base)
+        return answers
+
+    def explain(self, fit: SetFit, inputs: np.ndarray) -> ClassParts:
+        shared, slopes = self._shared, self._slopes(fit)
+        scaled = shared.scaling.apply(inputs)
+        logits, parts = (
+            shared.terms.logits(scaled, fit.target, slopes)[0],
+            shared.terms.contributions(scaled, fit.target, slopes),
         )
-
-    def _question(self, person: People, fits: Fits, rows: np.ndarray | Content) -> tuple[int, TargetFit, np.ndarray]:
-        values = _table(rows, self._categories) if isinstance(rows, Content) else self._data.table[rows]
-        if is_pooled(person, fits)[0]:
-            return -1, self._pooled, values
-        fit = TargetFit(fits.bandwidths[0], fits.weights.columns, fits.weights.values, float(fits.rest_weight[0]))
-        return int(person.users[0]), fit, values
-
-    def probabilities(self, person: People, fits: Fits, rows: np.ndarray | Content) -> np.ndarray:
-        """(rows, classes) for one set, of stored rows given by position or of new ones."""
-        return self._classifier.probabilities(*self._question(person, fits, rows))
-
-    def influence(self, person: People, fits: Fits, count: int) -> np.ndarray:
-        """(columns,) how far one set's probabilities move when a column is shuffled among `count` of all the rows."""
-        data = self._data
-        rows = data.positions[np.argsort(draw(data.seed, "influence", np.arange(len(data))))[:count]]
-        target, fit, values = self._question(person, fits, rows)
-        widths = [1] * len(self._content.number_names) + [max(len(kept), 1) for kept in self._categories]
-        shuffled = np.repeat(np.arange(len(widths)), widths) == np.arange(-1, len(widths))[:, None, None]
-        variants = np.where(shuffled, np.roll(values, 1, axis=0), values).reshape(-1, values.shape[1])
-        before, *after = np.split(self._classifier.probabilities(target, fit, variants), len(shuffled))
-        return np.abs(np.array(after) - before).mean(axis=(1, 2))
-
-    def parts(self, person: People, fits: Fits, row: int) -> Parts:
-        """One stored row's probabilities, by where they came from."""
-        return self._classifier.parts(*self._question(person, fits, np.array([row])))
+        base_rate, by_input = probability_parts(logits, parts, np.exp(fit.parameters[2]), shared.classes)
+        correction, slots = self._correction(fit)
+        base = log_probabilities(logits, shared.classes)
+        by_set, evidence = correction.parts(_kernel(fit, fit.log_kernel, slots), scaled.normal()[0], base)
+        return ClassParts(base_rate, by_input, correction.sets, by_set * (not _is_idle(fit)), evidence)
 
 
-def is_pooled(people: People, fits: Fits) -> np.ndarray:
-    """Who gets the answer that all sets give together, for want of a fit of their own."""
-    return (people.users < 0) | (fits.flags & (Flag.FAILED | Flag.SKIPPED) > 0)
+def _is_idle(fit: SetFit) -> bool:
+    return bool(fit.parameters[1] < IDLE_LOG_GAIN)
+
+
+def _kernel(fit: SetFit, log_kernel: np.ndarray, slots: np.ndarray) -> KernelParameters:
+    inputs = len(fit.bandwidths)
+    return KernelParameters(
+        log_kernel[:inputs], np.r_[log_kernel[inputs:], 0.0][None, slots], fit.parameters[:3].astype(np.float64)
+    )
+
+
+def _soft_accuracy(own: LabelledRows, rows: np.ndarray, log_chances: np.ndarray) -> float:
+    return float(np.average(np.exp(log_chances[np.arange(len(rows)), own.labels[rows]]), weights=own.weights[rows]))

@@ -1,59 +1,72 @@
-"""Gaussian priors on a target's start, and their adaptation to its rows."""
+"""Gaussian priors on a target's base model, and their adaptation to its rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from dwpz.models.multisite.logistic import Logistic
-from dwpz.models.multisite.start import GUESSES, LEVEL, SET_GUESS, Rule, Start, modelled
-from dwpz.models.multisite.terms import LINEAR, Design
+from dwpz.models.multisite.base_model.basis import CONSTANT, TREES
+from dwpz.models.multisite.base_model.logistic import MixedLogistic
+from dwpz.models.multisite.base_model.rules import GUESSES, INTERCEPT_GUESS, ClusterRule, modelled
 
 
 @dataclass(frozen=True)
-class Belief:
-    """A Gaussian prior on a target's start."""
+class Examples:
+    """A target's rows."""
 
-    mean: Start
-    variances: np.ndarray  # (logits, terms)
-    directions: np.ndarray  # (logits, terms, n): each adds its outer product to the slopes' covariance
-    level_variance: np.ndarray  # (logits,)
+    terms: np.ndarray  # (rows, terms) float64
+    labels: np.ndarray
+    weights: np.ndarray
+    units: np.ndarray
+    classes: int
 
-    def adapt(self, terms: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int) -> tuple[Start, float]:
-        """The most probable start for these rows, and the log evidence for this belief."""
-        slopes, level, evidence = self.mean.slopes.copy(), self.mean.level.copy(), 0.0
-        offsets, one_set = self.mean.logits(terms), np.zeros(len(terms), np.int64)
-        for column, label in enumerate(modelled(classes) if len(terms) else ()):
-            variances = self.variances[column]
-            axes = np.hstack([np.diag(np.sqrt(variances))[:, variances > 0], self.directions[column]])
-            prior = np.ones(axes.shape[1]), self.level_variance[column]
-            fit = Logistic(terms @ axes, labels == label, weights, one_set, offsets[:, column], *prior).solve()
-            slopes[column] += axes @ fit.slopes
-            level[column] += fit.intercepts[0]
+    def take(self, rows: np.ndarray, weights: np.ndarray) -> "Examples":
+        return Examples(self.terms[rows], self.labels[rows], weights, self.units[rows], self.classes)
+
+
+@dataclass(frozen=True)
+class Adapted:
+    slopes: np.ndarray  # (logits, terms) the most probable
+    left_out: np.ndarray  # (rows, logits) each row's logits, had its unit not been among the examples
+    evidence: float  # the log probability of the labels under the prior
+
+
+@dataclass(frozen=True)
+class SlopePrior:
+    mean: np.ndarray  # (logits, terms)
+    axes: np.ndarray  # (logits, terms, n): the covariance is the sum of their outer products
+
+    def adapt(self, examples: Examples) -> Adapted:
+        slopes, logits, evidence = self.mean.copy(), examples.terms @ self.mean.T, 0.0
+        for column, label in enumerate(modelled(examples.classes) if len(logits) else ()):
+            terms, hits = examples.terms @ self.axes[column], examples.labels == label
+            fit = MixedLogistic.fixed(terms, hits, examples.weights, logits[:, column]).solve()
+            slopes[column] += self.axes[column] @ fit.slopes
+            logits[:, column] = fit.left_out(examples.units)
             evidence += fit.evidence()
-        return Start(slopes, level), evidence
+        return Adapted(slopes, logits, evidence)
 
 
-def member_of(rule: Rule, design: Design, news: float) -> Belief:
-    """The target follows this rule. `news` is the share of the rule's rows that were not the target's own."""
-    variances = news * rule.slope_variance[:, None] * (design.kinds == LINEAR)
-    directions = (np.sqrt(news * rule.strength_variance)[:, None] * rule.slopes)[:, :, None]
-    return Belief(Start(rule.slopes, rule.level), variances, directions, rule.set_variance)
+def member_prior(rule: ClusterRule) -> SlopePrior:
+    """The target follows this rule."""
+    return SlopePrior(rule.slopes, rule.axes)
 
 
-def mirror_of(rule: Rule, design: Design) -> Belief:
-    """The target follows this rule of two classes, with the labels swapped."""
-    belief = member_of(rule, design, 1.0)
-    return replace(belief, mean=Start(-rule.slopes, -rule.level), level_variance=rule.set_variance + rule.level**2)
+def opposed_prior(rule: ClusterRule) -> SlopePrior:
+    """The target follows this rule of two classes with the labels swapped, though perhaps not their rates."""
+    intercept = rule.slopes * (np.arange(rule.slopes.shape[1]) == 0)
+    return SlopePrior(-rule.slopes, np.dstack([rule.axes, intercept]))
 
 
-def loner(own: Rule | None, others: list[Rule], design: Design, classes: int) -> Belief:
+def independent_prior(
+    own: ClusterRule | None, others: list[ClusterRule], kinds: np.ndarray, classes: int
+) -> SlopePrior:
     """The target has a rule of its own, which may yet hold a part of the others' rules."""
-    shape = len(modelled(classes)), len(design.kinds)
-    variances = np.broadcast_to(GUESSES[design.kinds], shape) if own is None else own.variances
-    level, level_variance, directions = np.zeros(shape[0]), np.full(shape[0], LEVEL), np.zeros((*shape, 0))
+    mean = np.zeros((len(modelled(classes)), len(kinds)))
+    variances = mean + (GUESSES[kinds] * (kinds != TREES) if own is None else own.variances)
+    variances[:, 0], borrowed = GUESSES[CONSTANT], np.zeros((*mean.shape, 0))
     if others:
-        level = np.mean([rule.level for rule in others], axis=0)
-        level_variance = np.mean([rule.set_variance + (rule.level - level) ** 2 for rule in others], axis=0)
-        level_variance += SET_GUESS
-        directions = np.stack([rule.slopes for rule in others], axis=2) / np.sqrt(len(others))
-    return Belief(Start(np.zeros(shape), level), variances, directions, level_variance)
+        mean[:, 0] = np.mean([rule.slopes[:, 0] for rule in others], axis=0)
+        scatter = [(rule.axes[:, 0] ** 2).sum(axis=1) + (rule.slopes[:, 0] - mean[:, 0]) ** 2 for rule in others]
+        variances[:, 0] = np.mean(scatter, axis=0) + INTERCEPT_GUESS
+        borrowed = np.dstack([rule.slopes * (kinds != CONSTANT) for rule in others]) / np.sqrt(len(others))
+    return SlopePrior(mean, np.dstack([np.sqrt(variances)[:, :, None] * np.eye(len(kinds)), borrowed]))

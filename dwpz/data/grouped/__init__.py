@@ -1,0 +1,1 @@
+"""Grouped tables: labelled rows, each from one set."""

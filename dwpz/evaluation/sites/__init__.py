@@ -1,0 +1,1 @@
+"""Evaluates the classifier of a grouped table."""

@@ -1,0 +1,1 @@
+"""Labelled rows from several sets, as every classifier is given them."""

@@ -1,0 +1,1 @@
+"""The base model: a mixed logistic regression on a polynomial basis and boosted trees."""

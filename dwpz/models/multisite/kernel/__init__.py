@@ -1,0 +1,1 @@
+"""The Parzen sums that correct the base model."""
