@@ -115,7 +115,7 @@ def _check_unknown(cells: list[str], places: np.ndarray, index: ItemIndex, name:
     if len(unknown) > 1 and not is_forked():
         check_spelling(name, text_series(cells).unique(), "the store", text_series(index.ids), "item")
     if must_match:
-        spaces = "" if (np.strings.find(index.ids, " ") >= 0).any() else r"\s"
+        spaces = "" if (np.strings.find(index.ids, " ") >= 0).mean() > 0.05 else r"\s"  # few ids have one
         for cell in unknown:
             if (index.find(re.findall(f"[^{_SEPARATORS}{spaces}]+", cell)[:1]) >= 0).any():
                 raise InputError(
