@@ -1,0 +1,1 @@
+"""The read-only HTTP service. FastAPI and Uvicorn are the `serve` extra."""
