@@ -1,6 +1,7 @@
 """Real servers on loopback, as fixtures: PostgreSQL, moto's S3, and SeaweedFS."""
 
 import json
+import logging
 import os
 import shutil
 import signal
@@ -111,6 +112,7 @@ def new_bucket(endpoint, monkeypatch):
 def s3_server():
     from moto.server import ThreadedMotoServer
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # or every failure would list thousands of requests
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     yield "http://{}:{}".format(*server.get_host_and_port())
