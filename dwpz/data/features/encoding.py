@@ -85,6 +85,8 @@ def _encoded(basis: Basis, columns: Sequence[Column], counts: dict[str, pl.DataF
 def _unit_rows(vectors: np.ndarray | None, shape: tuple[int, int]) -> np.ndarray:
     if vectors is None or vectors.shape != shape:
         return np.zeros(shape, np.float32)
-    vectors = np.nan_to_num(vectors)
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+    # Numbers from a file may be too large for float32, and a model's are many.
+    vectors = np.nan_to_num(vectors.astype(np.promote_types(vectors.dtype, np.float32)), copy=False)
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    vectors /= np.where(lengths > 0, lengths, 1)
+    return vectors.astype(np.float32, copy=False)

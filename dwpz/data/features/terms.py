@@ -10,8 +10,11 @@ from dwpz.data.ids import positions, text_array, text_series
 from dwpz.data.log import Column, ColumnKind
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.rows import Rows
+from dwpz.numerics.sampling import lowest
 
 _MOST_TERMS = 100_000
+# Comparing two items costs as much as their terms, so a very long text is cut to its opening and its weightiest terms.
+_MOST_CHARACTERS, _MOST_TERMS_EACH = 20_000, 128
 _COMMON = 0.5  # a word in more than this share of texts is a stop word, in whatever language
 _MARKUP = r"</?[a-z][^<>]*>|&#?[a-z0-9]+;"
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
@@ -28,7 +31,8 @@ class Vocabulary:
 def count_terms(column: Column) -> pl.DataFrame:
     """`item`, `term` and `count`, in no order."""
     cells = pl.LazyFrame({"term": text_series(column.values)}).with_row_index("item")
-    term = pl.col("term").str.normalize("NFKC").str.to_lowercase()
+    term = pl.col("term").str.head(_MOST_CHARACTERS) if column.kind == "text" else pl.col("term")
+    term = term.str.normalize("NFKC").str.to_lowercase()
     if column.kind == "text":
         found = _words(cells.with_columns(term.str.replace_all(_MARKUP, " ")).collect())
     else:
@@ -72,5 +76,9 @@ def weigh_terms(vocabulary: Vocabulary, counts: pl.DataFrame, items: int) -> Row
     known = known[np.argsort(item[known] * width + term[known])]
     item, term = item[known], term[known]
     weights = (1 + np.log(counts["count"].to_numpy()[known].astype(np.float64))) * vocabulary.rarity[term]
+    negated = Rows.from_lengths(np.bincount(item, minlength=items), term, -weights, width)
+    if negated.lengths.max(initial=0) > _MOST_TERMS_EACH:
+        kept = lowest(negated, _MOST_TERMS_EACH)
+        item, term, weights = item[kept], term[kept], weights[kept]
     lengths = np.sqrt(np.bincount(item, weights**2, items))
     return Rows.from_lengths(np.bincount(item, minlength=items), term, weights / lengths[item], width)
