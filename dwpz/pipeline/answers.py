@@ -82,8 +82,9 @@ def recommend(
 
     Examples
     --------
-    >>> dwpz.recommend("store", "17850", top=5, max_per="category=2", because=True)
-    >>> dwpz.recommend("store", only_repeats=True, output="buy_again.parquet")
+    >>> dwpz.recommend("store", "1", top=3, max_per="genres=2")["rank"].to_list()
+    [1, 2, 3]
+    >>> everyone = dwpz.recommend("store", output="lists.parquet")
     """
     return _ask(store, Answers.recommend, user, history=history, scale=scale, output=output, table=table, **options)
 
@@ -118,7 +119,8 @@ def predict(
 
     Examples
     --------
-    >>> dwpz.predict("store", pl.DataFrame({"user": ["1"], "item": ["2"]}))
+    >>> dwpz.predict("store", "data/ratings.csv").columns
+    ['user', 'item', 'p_like', 'basis', 'run']
     """
 
     def answer(run: Run) -> pl.DataFrame | None:
@@ -165,7 +167,8 @@ def weights(
 
     Examples
     --------
-    >>> dwpz.weights("store", "1", top=5)
+    >>> dwpz.weights("store", "1", top=5).columns
+    ['user', 'source', 'weight', 'rest_weight', 'run']
     """
     return _ask(store, Answers.weights, user, source=source, top=top, output=output, table=table, **cluster_options)
 
@@ -199,8 +202,9 @@ def explain(
 
     Examples
     --------
-    >>> print(dwpz.explain("store", "1", "2"))
-    >>> dwpz.explain("store", item="2", history=["4", "11"]).reasons
+    >>> text = str(dwpz.explain("store", "1", "2"))
+    >>> dwpz.explain("store", item="2", history=["4", "11"]).own_count
+    2
     """
     return _ask(store, Answers.explain, user, item, history=history, scale=scale, top=top)
 
@@ -234,7 +238,8 @@ def similar(
 
     Examples
     --------
-    >>> dwpz.similar("store", "2", together=True, titles=True)
+    >>> dwpz.similar("store", "2", titles=True).columns
+    ['item', 'rank', 'similar', 'similarity', 'run', 'title']
     """
     return _ask(store, Answers.similar, item, together=together, output=output, table=table, **options)
 
@@ -266,6 +271,7 @@ def audience(
 
     Examples
     --------
-    >>> dwpz.audience("store", "2", top=200, output="mailing.csv")
+    >>> len(dwpz.audience("store", "2", top=20, output="mailing.csv"))
+    20
     """
     return _ask(store, Answers.audience, item, output=output, table=table, **options)

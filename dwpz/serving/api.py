@@ -187,7 +187,8 @@ def load(store: Location) -> Answers:
     Examples
     --------
     >>> served = dwpz.load("store")
-    >>> served.recommend(history=["2", "4"], top=5)
+    >>> len(served.recommend(history=["2", "4"], top=5))
+    5
     """
     answers = from_published(Store.open(store), lambda run: Answers(run, keep=True))
     if isinstance(answers._run, KeptRun):

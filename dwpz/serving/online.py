@@ -9,7 +9,7 @@ import numpy as np
 from dwpz.data.ids import text_array
 from dwpz.data.queries.attributes import as_written
 from dwpz.numerics.rows import Rows
-from dwpz.serving.lists.histories import NEWCOMER, FreshEvent, with_fresh_events
+from dwpz.serving.lists.histories import VISITOR, FreshEvent, with_fresh_events
 from dwpz.serving.lists.ranking import best_lists
 from dwpz.serving.lists.recipients import Basis, Recipients, StoredUsers, Visitors, recipients_of
 from dwpz.serving.options import ListOptions
@@ -41,7 +41,7 @@ class Online:
         """A stored user's list, after their `fresh` events if there are any. With no user, those are a basket."""
         run, unknown = self._run, list[str]()
         rules = Rules.of(options, run.items, standing=True)
-        who = Visitors.strangers(run, text_array([NEWCOMER])) if user is None else self._find(user)
+        who = Visitors.strangers(run, text_array([VISITOR])) if user is None else self._find(user)
         if fresh:
             stored = who.people(run) if isinstance(who, StoredUsers) else None
             visitor, unknown = with_fresh_events(run, who.ids[0], stored, fresh)
@@ -83,5 +83,5 @@ def warm_up(run: KeptRun) -> None:
     """Serve one newcomer, so that no caller waits for the kernels to load."""
     if run.has_model:
         popular = np.argsort(-run.sales.users, kind="stable")[:3]
-        visitor, _ = with_fresh_events(run, NEWCOMER, None, [FreshEvent(run.items.ids[item]) for item in popular])
+        visitor, _ = with_fresh_events(run, VISITOR, None, [FreshEvent(run.items.ids[item]) for item in popular])
         best_lists(run, visitor, Rules.of(_USUAL, run.items))

@@ -12,7 +12,7 @@ from dwpz.data.queries.filters import is_table
 from dwpz.errors import InputError
 from dwpz.io import limits
 from dwpz.serving.audience import audiences
-from dwpz.serving.lists.histories import NEWCOMER, FreshEvent, Histories, read_histories, with_fresh_events
+from dwpz.serving.lists.histories import VISITOR, FreshEvent, Histories, read_histories, with_fresh_events
 from dwpz.serving.lists.parts import lists_for, lists_for_everyone
 from dwpz.serving.lists.recipients import Recipients, Visitors, recipients_of
 from dwpz.serving.options import Kind
@@ -68,7 +68,7 @@ def one_recipient(run: ServedRun, user: Any, history: Any, scale: Scale | None) 
 
 def _basket(run: ServedRun, items: list[Any]) -> Visitors:
     limits.refuse_above(limits.RATINGS_PER_USER, len(items), "items", "The history", "Ingest this many instead.")
-    visitor, unknown = with_fresh_events(run, NEWCOMER, None, [FreshEvent(item) for item in items])
+    visitor, unknown = with_fresh_events(run, VISITOR, None, [FreshEvent(item) for item in items])
     if unknown and len(unknown) == len(items):
         raise InputError(
             f"The history has no item of the store: it has {unknown[0]!r}, not ids like {run.items.ids[0]!r}."

@@ -71,7 +71,7 @@ def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 def in_order(table: pl.DataFrame, column: str, order: Sequence[str] | None = None) -> pl.DataFrame:
     """Moves each run of rows with one id to that id's place in `order`, or else sorts the runs by id."""
     ids = table[column].rechunk()
-    firsts = np.flatnonzero((ids != ids.shift()).fill_null(True).to_numpy())
+    firsts = np.flatnonzero(np.append(True, (ids[1:] != ids[:-1]).to_numpy())[: len(ids)])
     names = ids.gather(firsts).to_list()
     if order is not None:
         places = {name: place for place, name in enumerate(order)}

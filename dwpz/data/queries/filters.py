@@ -17,7 +17,7 @@ from dwpz.data.log import KeyRange
 from dwpz.data.overlap import check_spelling
 from dwpz.data.queries.item_index import ItemIndex
 from dwpz.errors import InputError
-from dwpz.io.forks import is_forked, refuse_after_fork
+from dwpz.io.forks import polars_hangs, refuse_after_fork
 from dwpz.io.ids import id_text, respelled
 from dwpz.numerics.rows import Rows
 
@@ -112,7 +112,7 @@ def _check_unknown(cells: list[str], places: np.ndarray, index: ItemIndex, name:
     unknown = [cells[row] for row in np.flatnonzero(places < 0)]
     if not unknown:
         return
-    if len(unknown) > 1 and not is_forked():
+    if len(unknown) > 1 and not polars_hangs():
         check_spelling(name, text_series(cells).unique(), "the store", text_series(index.ids), "item")
     if must_match:
         spaces = "" if (np.strings.find(index.ids, " ") >= 0).mean() > 0.05 else r"\s"  # few ids have one

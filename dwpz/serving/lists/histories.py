@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dwpz.data.queries.history import Scale
     from dwpz.io.formats.tables import Source
 
-NEWCOMER = "new"
+VISITOR = "new"  # the name in an answer of someone who gave a basket
 _PEOPLE_AT_ONCE = 512
 _TELLING_EVENTS = 5  # a shorter history may equal a stored user's by chance
 
@@ -63,12 +63,12 @@ class Histories:
 
 def read_histories(run: ServedRun, source: Source, scale: Scale | None) -> list[Histories]:
     """A table of histories, in parts that are each a task."""
-    from dwpz.data.queries.history import read_history
+    from dwpz.data.queries import history as reader
 
     refuse_after_fork("read a table of histories")
     log = run.log
-    history = read_history(source, log.catalogue, run.items.columns, log.summary, log.schema, scale)
-    if history.users.tolist() == [NEWCOMER]:
+    history = reader.read_history(source, log.catalogue, run.items.columns, log.summary, log.schema, scale)
+    if history.users.tolist() == [reader.NEWCOMER]:
         return [Histories(history.users, history.events)]
     found, parts = run.find_users(history.users.tolist()), []
     for block, people in by_block(np.where(found.rows < 0, -1, run.block_of(found.keys))):
