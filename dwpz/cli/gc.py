@@ -19,6 +19,6 @@ def command(store: str, keep: int, dry_run: bool, as_json: bool) -> None:
     if as_json:
         echo_json(found)
         return
-    for folder in found.removed:
+    for folder in (folder for folder in found.removed if not folder.startswith("parts/")):
         click.echo(printable(f"{'Would remove' if dry_run else 'Removed'} {folder}"))
     click.echo(f"{len(found.kept)} run(s) kept, {found.freed_bytes / 1e6:,.1f} MB {'to free' if dry_run else 'freed'}.")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from dwpz.errors import InputError, StoreError
-from dwpz.io.locations import Location
 from dwpz.store.backends.disk import PARTIAL
 from dwpz.store.history import published_runs
 from dwpz.store.lock import writing
@@ -15,6 +14,7 @@ from dwpz.store.pointer import Pointer, read_pointer
 from dwpz.store.runs import run_path
 from dwpz.store.snapshots import SNAPSHOTS, holds_forgotten, load_snapshot, snapshot_path
 from dwpz.store.store import PROBES, RUNS, SCRATCH, Store
+from dwpz.store.verdicts import last_good_run
 
 logger = logging.getLogger(__name__)
 
@@ -27,44 +27,25 @@ class Collection:
     holding_forgotten: tuple[str, ...]  # kept runs with data of forgotten users
 
 
-def gc(store: Location, keep: int = 3, dry_run: bool = False) -> Collection:
+def collect(store: Store, keep: int, dry_run: bool) -> Collection:
     """Keep `keep` runs, the served one first and then the newest, and whatever a job could still resume.
 
     A run that holds a forgotten user goes whatever its age, unless it is served. This writes nothing, so it works on
     a full disk.
-
-    Parameters
-    ----------
-    store : str or path
-        A folder or an s3:// URL.
-    keep : int
-        How many published runs to keep. The latest data and refused nights always stay.
-    dry_run : bool
-        Only say what would be removed.
-
-    Returns
-    -------
-    Collection
-        The runs that were kept, the folders that were removed, and the bytes that this freed.
-
-    Example
-    -------
-    >>> dwpz.gc("store", keep=2).freed_bytes  # doctest: +SKIP
     """
     if keep < 1:
         raise InputError(f"keep must be at least 1, since the served run always stays, not {keep}.")
-    opened = Store.open(store)
-    with writing(opened):
-        pointer = read_pointer(opened)
-        plans, tainted = _kept(opened, pointer, keep)
+    with writing(store):
+        pointer = read_pointer(store)
+        plans, tainted = _kept(store, pointer, keep)
         snapshots = pointer.snapshots | {plan.snapshot for plan in plans.values()}
-        sizes = opened.files.sizes("")
+        sizes = store.files.sizes("")
         found = {folder for path in sizes if (folder := _folder(path))}
-        unneeded = found - {*map(run_path, plans), *map(snapshot_path, snapshots), *_parts(opened, snapshots, found)}
+        unneeded = found - {*map(run_path, plans), *map(snapshot_path, snapshots), *_parts(store, snapshots, found)}
         folders = sorted(unneeded, key=lambda folder: (folder.startswith(PARTS), folder))
         files = [path for path in sizes if _folder(path) in unneeded or path.endswith(PARTIAL)]
         if not dry_run:
-            _remove(opened, folders, [path for path in files if path.endswith(PARTIAL)])
+            _remove(store, folders, [path for path in files if path.endswith(PARTIAL)])
     if tainted:
         logger.warning("The served run still holds data of forgotten users. Run `dwpz fit`, then `dwpz gc` again.")
     return Collection(tuple(plans), tuple(folders), sum(sizes[path] for path in files), tainted)
@@ -77,9 +58,10 @@ def _kept(store: Store, pointer: Pointer, keep: int) -> tuple[dict[str, Plan], t
     plans = {run: store.read(path, Plan) for run, path in paths.items() if store.intact(path)}
     if pointer.run and pointer.run not in plans:
         raise StoreError(f"The served run {pointer.run} is damaged, so nothing was removed. Run `dwpz verify`.")
+    trusted = last_good_run(store)  # the one to go back to, if the gate's doubts about later ones prove right
     newest = sorted(published_runs(store), key=lambda run: run == pointer.run)[::-1]
     kept = [run for run in newest if run in plans and (run == pointer.run or not is_tainted(plans[run].snapshot))]
-    kept = kept[:keep]
+    kept = [run for place, run in enumerate(kept) if place < keep or run == trusted]
     clean = {None, *(run for run in kept if not is_tainted(plans[run].snapshot))}
     resumable = [
         run

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import chain
 
 from dwpz.errors import InputError, StoreError
-from dwpz.io.locations import Location
 from dwpz.store.lock import writing
 from dwpz.store.nights import nights_in
 from dwpz.store.pointer import move_pointer, read_pointer
@@ -51,39 +50,19 @@ def published_runs(store: Store) -> list[str]:
     return [run for run in pointer.history if run == pointer.run or store.has(run_path(run, "plan"))]
 
 
-def rollback(store: Location, to: str | None = None, with_data: bool = False) -> str:
-    """Serve the run that was published before the present one, or the run `to`. Forgotten users stay forgotten.
-
-    Parameters
-    ----------
-    store : str or path
-        A folder or an s3:// URL.
-    to : str, optional
-        Any published run that is still kept, older or newer.
-    with_data : bool
-        Start the next ingest or fit from that run's data too, which drops all later nights.
-
-    Returns
-    -------
-    str
-        The id of the run that is now served.
-
-    Example
-    -------
-    >>> dwpz.rollback("store")  # doctest: +SKIP
-    """
-    opened = Store.open(store)
-    with writing(opened):
-        served, runs = read_pointer(opened).run, published_runs(opened)
+def serve_again(store: Store, to: str | None, with_data: bool) -> str:
+    """Serve the run that was published before the present one, or the run `to`. Returns its id."""
+    with writing(store):
+        served, runs = read_pointer(store).run, published_runs(store)
         if to is None:
             if served is None or served == runs[0]:
-                raise InputError(f"The store {opened.location} has no earlier run to go back to.")
+                raise InputError(f"The store {store.location} has no earlier run to go back to.")
             to = runs[runs.index(served) - 1]
         if to not in runs:
             raise InputError(f"{to} is not a published run of this store. It has: {', '.join(runs) or 'none'}.")
-        _require_sound(to, run_faults(opened, to), "Choose another with --to; `dwpz status` lists them.")
-        data = {"snapshot": Run.open(opened, to).plan.snapshot, "pending": ()} if with_data else {}
-        move_pointer(opened, run=to, vouched=None, **data)
+        _require_sound(to, run_faults(store, to, with_data=True), "Choose another with --to; `dwpz status` lists them.")
+        data = {"snapshot": Run.open(store, to).plan.snapshot, "pending": ()} if with_data else {}
+        move_pointer(store, run=to, vouched=None, **data)
     start = "its data" if with_data else "the latest data, as before; --with-data would take that back too"
     logger.info("Now serving run %s. The next fit starts from %s.", to, start)
     return to

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dwpz.errors import InputError
 from dwpz.store.events.layout import Night
 from dwpz.store.pointer import Pending, Refused, read_pointer
 from dwpz.store.snapshots import load_snapshot
@@ -35,3 +36,12 @@ def list_nights(store: Store) -> list[dict[str, Any]]:
         {"night": night.number, "state": state, **{name: getattr(night, name) for name in _SHOWN}, "reason": reason}
         for night, state, reason in sorted(found, key=lambda each: each[0].number)
     ]
+
+
+def night_number(store: Store, given: int | str) -> int:
+    """The number that a user gave, if the store has such a night."""
+    numbers = {str(each["night"]): each["night"] for each in list_nights(store)}
+    if str(given).strip() not in numbers:
+        known = f"Its latest are {', '.join(list(numbers)[-5:])}" if numbers else "It has none"
+        raise InputError(f"The store has no night {given!r}. {known}; `dwpz status` lists them.")
+    return int(numbers[str(given).strip()])

@@ -67,9 +67,9 @@ def verify(store: Location) -> Verification:
     Verification
         True if all is sound. `problems` names each missing or damaged file, with its remedy.
 
-    Example
-    -------
-    >>> dwpz.verify("store").problems  # doctest: +SKIP
+    Examples
+    --------
+    >>> dwpz.verify("store").problems
     ()
     """
     opened = Store.open(store)
@@ -85,9 +85,9 @@ def faults_in(store: Store, paths: Iterable[str]) -> list[Fault]:
     return [fault for path in paths for fault in store.faults(path)]
 
 
-def run_faults(store: Store, run_id: str) -> list[Fault]:
-    """Each missing or damaged file of a published run and of its data."""
-    return faults_in(store, _run_records(store, run_id))
+def run_faults(store: Store, run_id: str, with_data: bool = False) -> list[Fault]:
+    """Each missing or damaged file of a published run."""
+    return faults_in(store, (path for path in _run_records(store, run_id) if with_data or not path.startswith(PARTS)))
 
 
 def _run_records(store: Store, run_id: str) -> list[str]:

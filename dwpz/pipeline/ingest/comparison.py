@@ -52,7 +52,8 @@ def compare(session: Session, store: Store, before: Layout, after: Layout, added
 
 def _days_of(added: Layout, log: LogReader) -> Window | None:
     """The days on which these rows can repeat or correct others. An id, or a row without a time, reaches any day."""
-    if log.has_totals or any(entry.has_ids for entry in log.layout.segments) or any(e.untimed for e in added.segments):
+    correcting = log.layout.segments if log.schema.feedback == "ratings" else added.segments
+    if log.has_totals or any(each.has_ids for each in log.layout.segments) or any(each.untimed for each in correcting):
         return None
     times = [end for entry in added.segments if entry.times for end in entry.times] or [0.0]
     return min(times) // DAY * DAY, (max(times) // DAY + 1) * DAY

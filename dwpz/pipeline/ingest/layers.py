@@ -1,7 +1,7 @@
 """Writes layers of segments: from a night's staged rows, or from older layers when they are merged or trimmed."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,13 @@ INLINE_ROWS = 4_000_000  # worker processes take longer to start than these take
 _WORKER_BYTES = 800 << 20
 _NIGHT_SEGMENT_ROWS = 64_000  # a small night has few files, yet no partition reads much of it in vain
 _MOST_LAYERS = 8
+
+
+@dataclass(frozen=True)
+class Sorted:
+    """What one task wrote, for an ingest that resumes."""
+
+    segments: list[SegmentEntry]
 
 
 def tasks_for(session: Session, store: Store, rows: int) -> Tasks:
@@ -47,6 +54,11 @@ def _sorted(
     staging: Staging, reader: LogReader, night: Night, count: int, part: tuple[range, Sequence[Bucket]]
 ) -> list[SegmentEntry]:
     indices, buckets = part
+    store, receipt = staging.store, f"{staging.folder}/sorted/{night.number}-{night.apart}-{indices[0]}"
+    if staging.is_kept and store.intact(receipt):
+        earlier = store.read(receipt, Sorted).segments
+        if all(store.intact(entry.path) for entry in earlier if entry.path):
+            return earlier
     everyone = KeyRange(KeyRange.part(indices[0], count).first, KeyRange.part(indices[-1], count).last)
     staged, entries = staging.load(buckets, everyone), []
     for keys in (KeyRange.part(index, count) for index in indices):
@@ -55,7 +67,9 @@ def _sorted(
         rows = rows_of(events, key_column(events, "user"), reader.find_items(distinct)[codes], night.number)
         rows = numbered(rows, night.digest * night.apart)
         users, names = labels_of(events, "user"), Labels.union([labels_of(events, name) for name in ("kind", "basket")])
-        entries.append(save_segment(staging.store, rows, users, names, reader.item_keys, night.number))
+        entries.append(save_segment(store, rows, users, names, reader.item_keys, night.number))
+    if staging.is_kept:
+        store.write(receipt, Sorted(entries))
     return entries
 
 

@@ -49,6 +49,8 @@ def ingest_night(session: Session, store: Store, request: Request) -> tuple[str,
             log.info(
                 "The store already has this input: %s. It holds %s.", arrivals(night), size(store, stored.snapshot)
             )
+            if not request.append:
+                flush_snapshots(store, [stored.snapshot])
             if stored.snapshot != latest_snapshot(store):
                 move_pointer(store, snapshot=stored.snapshot)
             return stored.snapshot, night, False, False

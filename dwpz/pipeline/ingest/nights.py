@@ -16,7 +16,7 @@ from dwpz.pipeline.migration.api import migrate_if_needed
 from dwpz.store.events.layout import Layout, Tables
 from dwpz.store.lock import writing
 from dwpz.store.log import load_layout, save_layout
-from dwpz.store.nights import list_nights, nights_in
+from dwpz.store.nights import night_number, nights_in
 from dwpz.store.pointer import Pending, Refused, move_pointer, read_pointer
 from dwpz.store.snapshots import flush_snapshots, load_snapshot, snapshot_path
 from dwpz.store.store import Store
@@ -48,7 +48,7 @@ def admit(store: Location | Store, night: int | str, **cluster_options: Unpack[C
     []
     """
     with _changing(store, cluster_options) as (session, opened):
-        pointer, wanted = read_pointer(opened), _number(opened, night)
+        pointer, wanted = read_pointer(opened), night_number(opened, night)
         entry = next((each for each in pointer.refused if each.night == wanted), None)
         if entry is None:
             raise InputError(f"Night {wanted} was not refused: it is in the data already.")
@@ -92,7 +92,7 @@ def drop(store: Location | Store, night: int | str, **cluster_options: Unpack[Cl
     True
     """
     with _changing(store, cluster_options) as (session, opened):
-        pointer, number = read_pointer(opened), _number(opened, night)
+        pointer, number = read_pointer(opened), night_number(opened, night)
         refused = tuple(each for each in pointer.refused if each.night != number)
         if refused != pointer.refused and pointer.snapshot:
             move_pointer(opened, refused=refused)
@@ -121,14 +121,6 @@ def _changing(location: Location | Store, cluster_options: ClusterOptions) -> It
         migrate_if_needed(location, cluster=session)
         with writing(store := Store.open(location)):
             yield session, store
-
-
-def _number(store: Store, given: int | str) -> int:
-    numbers = {str(each["night"]): each["night"] for each in list_nights(store)}
-    if str(given).strip() not in numbers:
-        known = f"Its latest are {', '.join(list(numbers)[-5:])}" if numbers else "It has none"
-        raise InputError(f"The store has no night {given!r}. {known}; `dwpz status` lists them.")
-    return int(numbers[str(given).strip()])
 
 
 def _taken_out(session: Session, store: Store, number: int) -> tuple[str, tuple[Pending, ...]]:

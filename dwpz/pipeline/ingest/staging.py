@@ -78,10 +78,15 @@ class Staging:
     room: int = 0
     held: dict[str, pl.DataFrame] = field(default_factory=dict)
 
+    @property
+    def is_kept(self) -> bool:
+        """Whether all rows are in the store, where a later ingest can find them."""
+        return not self.room and not self.held
+
     def stage(self, read: Callable[[Any], Batches], numbered_piece: tuple[int, Any]) -> Staged:
         """A piece that an interrupted ingest of the same files had finished is not read again."""
         number, piece = numbered_piece
-        receipt, is_kept = f"{self.folder}/pieces/{number}", not self.room and not self.held
+        receipt, is_kept = f"{self.folder}/pieces/{number}", self.is_kept
         if is_kept and self.store.intact(receipt) and self._is_whole(earlier := self.store.read(receipt, Staged)):
             return earlier
         staged, frames, tally = combined(self.name), [], Tally()

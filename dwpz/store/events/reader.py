@@ -85,7 +85,7 @@ class LogReader:
 
     def current(self, rows: EventRows) -> EventRows:
         """The delivered rows without repeats, and without those that were corrected."""
-        if len(self.layout.nights) < 2:
+        if len(self.layout.nights) < 2 and not rows.ids.any():
             return rows
         return current(rows, self.schema.feedback == "ratings")
 
