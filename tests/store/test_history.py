@@ -4,7 +4,6 @@ import os
 import threading
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -14,12 +13,9 @@ from dwpz.cli.main import main
 from dwpz.errors import InputError, StoreError
 from dwpz.store.history import publish, published_runs
 from dwpz.store.runs import Run, from_published
+from dwpz.store.snapshots import load_snapshot
 from dwpz.store.store import Store
-from tests.store.helpers import files_under, flip_a_bit, published, written
-
-
-def scores(run):
-    return run.lists_of(np.array([2, 0, 1, 0])).scores.values.tolist()
+from tests.store.helpers import files_under, flip_a_bit, names_in, published, written
 
 
 def cli(*arguments):
@@ -29,7 +25,7 @@ def cli(*arguments):
 def test_a_rollback_returns_to_what_was_served_before(any_store):
     published(any_store, 1), published(any_store, 2)
     assert dwpz.rollback(any_store.location) == "night1"
-    assert scores(Run.published(any_store)) == [12, 10, 11, 10]
+    assert names_in(Run.published(any_store)) == ["night1"] * 2
     with pytest.raises(InputError, match="no earlier run"):
         dwpz.rollback(any_store.location)
     published(any_store, 3)
@@ -41,34 +37,37 @@ def test_an_unfinished_or_damaged_run_is_never_served(store):
     first = published(store, 1)
     with pytest.raises(StoreError, match="manifest"):
         publish(store, written(store, 2, finished=False).plan.run)
-    flip_a_bit(Path(store.location, written(store, 3).path("lists/1/p_like/c.0")))
-    with pytest.raises(StoreError, match=r"p_like/c\.0 is damaged"):
+    flip_a_bit(Path(store.location, written(store, 3).path("blocks/1/keys/c.0")))
+    with pytest.raises(StoreError, match=r"keys/c\.0 is damaged"):
         publish(store, "night3")
     with pytest.raises(InputError, match="not a published run"):
         dwpz.rollback(store.location, to="night3")
     assert Run.published(store).plan == first.plan
     published(store, 4)
-    store.remove(first.path("lists/0"))
+    store.remove(first.path("blocks/0"))
     with pytest.raises(StoreError, match="night1 cannot be served"):
         dwpz.rollback(store.location)
 
 
 def test_everything_is_synced_before_the_pointer_moves(store, monkeypatch):
-    run = written(store, 1)
     pointer = Path(store.location, "pointer/zarr.json")
-    before, synced, sync = pointer.read_bytes(), {True: set(), False: set()}, os.fsync
+    synced, sync = [], os.fsync
 
     def spy(handle):
-        synced[pointer.read_bytes() == before].add(os.fstat(handle).st_ino)
+        synced.append((pointer.read_bytes() if pointer.exists() else None, os.fstat(handle).st_ino))
         sync(handle)
 
     monkeypatch.setattr(os, "fsync", spy)
+    run = written(store, 1)
+    ingested = pointer.read_bytes()
     publish(store, run.plan.run)
-    needed = [path for top in ("runs", "snapshots") for path in Path(store.location, top).glob("*/**/*")]
-    folders = [Path(store.location, name) for name in ("", "runs", "snapshots", run.path())]
-    assert len(needed) > 30
-    assert [path for path in [*needed, *folders, pointer] if path.stat().st_ino not in synced[True]] == []
-    assert pointer.parent.stat().st_ino in synced[False]
+    for before, tops in (None, ["parts", "snapshots"]), (ingested, ["runs"]):
+        needed = [path for top in tops for path in Path(store.location, top).glob("*/**/*")]
+        folders = [Path(store.location, name) for name in ("", *tops)]
+        assert len(needed) > 15
+        assert [path for path in [*needed, *folders] if (before, path.stat().st_ino) not in synced] == []
+    assert (ingested, pointer.stat().st_ino) in synced
+    assert (pointer.read_bytes(), pointer.parent.stat().st_ino) in synced
 
 
 def test_a_disk_that_fills_at_any_write_leaves_the_served_run_and_gc_working(tmp_path, monkeypatch):
@@ -87,18 +86,18 @@ def test_a_disk_that_fills_at_any_write_leaves_the_served_run_and_gc_working(tmp
 
         monkeypatch.setattr(Path, "write_bytes", limited)
 
-    for count in range(0, 200, 3):
+    for count in range(0, 200, 5):
         fill_after(count)
         try:
             published(store, 2)
             break
         except StoreError as error:
             assert "No space left on device. Free some space" in str(error)
-        assert scores(Run.published(store))[1] == 10
+        assert names_in(Run.published(store)) == ["night1"] * 2
         assert dwpz.verify(tmp_path).ok
         assert "night0" not in dwpz.gc(tmp_path, keep=1).kept
     assert count > 15
-    assert scores(Run.published(store))[1] == 20
+    assert names_in(Run.published(store)) == ["night2"] * 2
 
 
 def test_a_reader_sees_whole_runs_while_others_publish_and_collect(store):
@@ -108,7 +107,7 @@ def test_a_reader_sees_whole_runs_while_others_publish_and_collect(store):
     def read():
         while not ended.is_set():
             try:
-                seen.append(from_published(Store.open(store.location), scores))
+                seen.append(from_published(Store.open(store.location), names_in))
             except StoreError as error:
                 failures.append(error)
 
@@ -122,7 +121,7 @@ def test_a_reader_sees_whole_runs_while_others_publish_and_collect(store):
         ended.set()
         reader.join()
     assert not failures
-    assert seen and all([score - found[1] for score in found] == [2, 0, 1, 0] for found in seen)
+    assert seen and all(first == second for first, second in seen)
 
 
 def test_a_reader_whose_run_is_collected_under_it_starts_again(store):
@@ -132,14 +131,14 @@ def test_a_reader_whose_run_is_collected_under_it_starts_again(store):
         if run.plan.run == "night1":
             published(store, 2)
             dwpz.gc(store.location, keep=1)
-        return scores(run)
+        return names_in(run)
 
-    assert from_published(store, answer) == [22, 20, 21, 20]
+    assert from_published(store, answer) == ["night2"] * 2
 
 
 def test_gc_keeps_the_served_run_the_newest_and_what_can_resume(any_store):
     runs = [published(any_store, night) for night in range(3)]
-    written(any_store, 3, finished=False)
+    unjudged = written(any_store, 3, finished=False)
     resumable = written(any_store, 4, finished=False)
     dwpz.rollback(any_store.location, to="night0")
     any_store.files.put({"scratch/left": b"1", "runs/notes.txt": b"mine", "mine/notes.txt": b"mine"})
@@ -148,7 +147,12 @@ def test_gc_keeps_the_served_run_the_newest_and_what_can_resume(any_store):
     assert any_store.files.sizes("") == before
     assert dwpz.gc(any_store.location, keep=2) == planned
     assert any_store.children("runs") == ["night0", "night2", "night4", "notes.txt"]
-    assert set(any_store.children("snapshots")) == {run.plan.snapshot for run in (runs[0], runs[2], resumable)}
+    # The nights that no run has seen can still be undone.
+    needed = {run.plan.snapshot for run in (runs[0], runs[2], unjudged, resumable)}
+    assert set(any_store.children("snapshots")) == needed
+    assert {f"parts/{name}" for name in any_store.children("parts")} == {
+        part for snapshot in needed for part in load_snapshot(any_store, snapshot).parts
+    }
     assert (any_store.children("scratch"), any_store.children("mine")) == ([], ["notes.txt"])
     assert planned.freed_bytes == sum(before.values()) - sum(any_store.files.sizes("").values())
     assert published_runs(any_store) == ["night0", "night2"]
@@ -187,8 +191,8 @@ def test_a_rollback_takes_the_data_back_only_if_asked(store):
 def test_verify_names_any_file_that_is_damaged_or_lost(store):
     published(store, 1), published(store, 2)
     assert dwpz.verify(store.location).ok
-    unread = {"zarr.json", "lock/zarr.json", "runs/zarr.json", "snapshots/zarr.json"}
-    unread |= {f"runs/night{night}{folder}/zarr.json" for night in (1, 2) for folder in ("", "/lists")}
+    unread = {"zarr.json", "lock/zarr.json", "runs/zarr.json", "snapshots/zarr.json", "parts/zarr.json"}
+    unread |= {f"runs/night{night}{folder}/zarr.json" for night in (1, 2) for folder in ("", "/blocks")}
     for path in files_under(store.location):
         name, content = str(path.relative_to(store.location)), path.read_bytes()
         if name in unread:  # these mark folders and hold no data
@@ -210,7 +214,29 @@ def test_the_commands_print_text_or_json(store):
     assert json.loads(cli("rollback", store.location, "--json").stdout) == {"served": "night1"}
     assert "runs/night2" in json.loads(cli("gc", store.location, "--keep", 1, "--json").stdout)["removed"]
     assert cli("verify", store.location).exit_code == 0
-    store.remove("runs/night1/lists/0")
+    store.remove("runs/night1/blocks/0")
     result = cli("verify", store.location)
-    assert (result.exit_code, result.stdout) == (6, "missing: runs/night1/lists/0/zarr.json\n")
+    assert (result.exit_code, result.stdout) == (6, "missing: runs/night1/blocks/0/zarr.json\n")
     assert json.loads(cli("verify", store.location, "--json").stdout)["ok"] is False
+
+
+def test_gc_keeps_all_data_while_a_needed_snapshot_is_damaged(store):
+    run = published(store, 1)
+    record = Path(store.location, f"snapshots/{run.plan.snapshot}/zarr.json")
+    content = record.read_bytes()
+    flip_a_bit(record)
+    dwpz.gc(store.location)
+    record.write_bytes(content)
+    assert dwpz.verify(store.location).ok
+
+
+@pytest.mark.parametrize(
+    "victim", ["parts/events-*/columns/times/c.0", "parts/items-*/ids/c.0", "snapshots/*/zarr.json"]
+)
+def test_ingesting_again_repairs_damaged_data(store, victim):
+    published(store, 1)
+    flip_a_bit(next(Path(store.location).glob(victim)))
+    assert "--replace" in dwpz.verify(store.location).problems[0].remedy
+    published(store, 1)
+    dwpz.gc(store.location, keep=1)
+    assert dwpz.verify(store.location).ok

@@ -21,6 +21,8 @@ from dwpz.store.pointer import read_pointer
 from dwpz.store.snapshots import forgotten
 from dwpz.store.store import Store
 
+_ISO_8601 = "%Y-%m-%dT%H:%M:%S%.f"  # with a fraction only where there is one
+
 
 def events(
     store: Location | Store,
@@ -45,7 +47,7 @@ def events(
     Returns
     -------
     polars.DataFrame or None
-        `user`, `item`, `time`, and `rating` or `count`; then `event` and `basket` if the log has them. Each user's
+        `user`, `item`, `time` (UTC), and `rating` or `count`; then `event` and `basket` if the log has them. Each user's
         rows are together, oldest first. None if `output` is given.
 
     Examples
@@ -65,10 +67,11 @@ def events(
         remedy = "Give `output` a file's name, or ask for one user."
         limits.refuse_above(limits.ANSWER_ROWS, log.summary.events * (user is None), "events", "The store", remedy)
         return pl.concat(frames)
+    if callable(output) or check_destination(output) != ".parquet":
+        frames = (frame.with_columns(pl.col(pl.Datetime).dt.to_string(_ISO_8601)) for frame in frames)
     if callable(output):
         output(frames, False)
     else:
-        check_destination(output)
         write_parts(frames, output)
     return None
 
@@ -103,14 +106,19 @@ def _texts(name: str, labels: Labels, keys: np.ndarray) -> pl.Series:
 
 
 def _times(rows: EventRows, log: EventLog) -> pl.Series:
-    """A position, or ISO 8601 in UTC as text, which every format writes alike and without a tail of zeros."""
     times = pl.Series("time", np.where(rows.times == UNKNOWN_TIME, np.nan, rows.times), nan_to_null=True)
-    if log.summary.clock != "time":
-        return times
-    return (times * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us")).dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
+    if log.summary.clock == "time":
+        return (times * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    return times.cast(pl.Int64) if _are_whole(log, "times") else times
 
 
 def _values(rows: EventRows, log: EventLog) -> pl.Series:
-    name = "rating" if log.schema.feedback == "ratings" else "count"
+    values = pl.Series(
+        "rating" if log.schema.feedback == "ratings" else "count", np.array(rows.values), nan_to_null=True
+    )
     # By way of text, 4.1 stays 4.1 rather than 4.099999904632568.
-    return pl.Series(name, np.array(rows.values), nan_to_null=True).cast(pl.String).cast(pl.Float64)
+    return values.cast(pl.Int64) if _are_whole(log, "values") else values.cast(pl.String).cast(pl.Float64)
+
+
+def _are_whole(log: EventLog, column: str) -> bool:
+    return not any(column in segment.fractional for segment in log.reader.layout.segments)

@@ -46,6 +46,7 @@ class SegmentEntry:
     values: tuple[float, float] | None = None
     untimed: bool = False
     has_ids: bool = False
+    fractional: tuple[str, ...] = ()  # which of "times" and "values" are not all whole numbers
 
 
 @dataclass(frozen=True)

@@ -108,9 +108,7 @@ def save_segment(
     named = [names.of(coded.keys[coded.keys != 0]) for coded in (kinds, baskets) if coded]
     path = save_part(store, "events", Segment(columns, Labels.union(named) if named else None))
     untimed = bool((rows.times == UNKNOWN_TIME).any())
-    return SegmentEntry(path, len(rows), _span(rows.times), _span(rows.values), untimed, columns.ids is not None)
-
-
-def _span(column: np.ndarray) -> tuple[float, float] | None:
-    known = column[np.isfinite(column)]
-    return (float(known.min()), float(known.max())) if len(known) else None
+    known = {name: column[np.isfinite(column)] for name, column in (("times", rows.times), ("values", rows.values))}
+    times, values = ((float(each.min()), float(each.max())) if len(each) else None for each in known.values())
+    fractional = tuple(name for name, column in known.items() if (column != np.floor(column)).any())
+    return SegmentEntry(path, len(rows), times, values, untimed, columns.ids is not None, fractional)
