@@ -121,8 +121,8 @@ def test_a_total_stands_for_the_events_up_to_its_time(store):
     [
         (lambda ratings: ratings.drop("rating"), "rating"),
         (lambda ratings: ratings.with_columns(pl.col("rating") * 20), "scale"),
-        (lambda ratings: ratings.with_columns("00" + pl.col("user")), "user ids are written differently"),
-        (lambda ratings: ratings.with_columns("00" + pl.col("item")), "item ids are written differently"),
+        (lambda ratings: ratings.with_columns(user="00" + pl.col("user")), "user ids are written differently"),
+        (lambda ratings: ratings.with_columns(item="00" + pl.col("item")), "item ids are written differently"),
         (lambda ratings: ratings.with_columns(rating=pl.lit("five")), "'five'"),
     ],
 )
@@ -138,11 +138,11 @@ def test_a_night_that_does_not_fit_leaves_the_store_unchanged(
 def test_dropping_much_of_a_log_needs_replace(tmp_path):
     ratings = planted(40, 50, 600).ratings
     before = dwpz.ingest(ratings, store=tmp_path).snapshot
-    for other in ratings[:100], ratings.with_columns("new" + pl.col("user")):
+    for other in ratings[:100], ratings.with_columns(user="new" + pl.col("user")):
         with pytest.raises(InputError, match=r"would drop [56]00 of the 600 .* --append .* --replace"):
             dwpz.ingest(other, store=tmp_path)
     assert latest_log(tmp_path).id == before
-    assert dwpz.ingest(ratings[:550].with_columns(6 - pl.col("rating")), store=tmp_path).ratings == 550
+    assert dwpz.ingest(ratings[:550].with_columns(rating=6 - pl.col("rating")), store=tmp_path).ratings == 550
     rewritten = 1 - (ratings[:550]["rating"] == 3).sum() / 600
     assert dwpz.status(tmp_path)["nights"][-1]["rewritten"] == pytest.approx(rewritten)
     assert dwpz.ingest(ratings[:100], store=tmp_path, replace=True).ratings == 100

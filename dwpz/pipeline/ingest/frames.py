@@ -59,7 +59,6 @@ def new_night(number: int, mode: Mode, source: str, staged: Staged) -> Night:
 
 def own_log(
     session: Session,
-    tasks: Tasks,
     staging: Staging,
     staged: Staged,
     night: Night,
@@ -75,6 +74,7 @@ def own_log(
     )
     log = with_user_tables(store, log, saved_table(store, night.number, users))
     if staged.rows:
+        tasks = InlineTasks() if staging.held else tasks_for(session, store, staged.rows)
         log = replace(log, layers=(write_night(tasks, staging, staged, log, stored_rows),))
     log = counted(session, store, log)
     return replace(log, nights=(replace(night, new=log.counts.events, had=night.rows - log.counts.events),))
@@ -96,5 +96,5 @@ def write_log(
     with open_staging(tasks, store, "The stored data", rows, np.zeros(0, np.uint64)) as staging:
         staged = staging.stage(lambda frames: ((frame, Tally()) for frame in frames), (0, batches))
         night = new_night(1, "replace", "an earlier version of the store", staged)
-        log = own_log(session, tasks, staging, staged, night, schema, items and descriptions_of(items))
+        log = own_log(session, staging, staged, night, schema, items and descriptions_of(items))
     return save_layout(store, replace(log, overlap="add" if schema.clock == "none" else "skip"))

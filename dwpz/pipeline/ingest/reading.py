@@ -10,7 +10,7 @@ import polars as pl
 
 from dwpz.data.descriptions import Descriptions
 from dwpz.data.ids import sorted_union, text_series
-from dwpz.data.items.describe import describe
+from dwpz.data.items.describe import describe, refuse_unknown_columns
 from dwpz.data.log import KeyRange
 from dwpz.data.overlap import check_spelling
 from dwpz.errors import BusyError, InputError
@@ -21,13 +21,15 @@ from dwpz.io.scan.plan import plan_scan
 from dwpz.io.scan.finish import finish_scan
 from dwpz.io.schema.events import EventSchema
 from dwpz.pipeline.cluster.session import Session
+from dwpz.pipeline.cluster.tasks import InlineTasks
 from dwpz.pipeline.ingest.frames import new_night, open_staging, own_log, stage
 from dwpz.pipeline.ingest.layers import INLINE_ROWS, tasks_for
-from dwpz.pipeline.ingest.staging import Staged, combined
+from dwpz.pipeline.ingest.staging import Staged, Staging, combined
 from dwpz.pipeline.ingest.tables import descriptions_of, stored_kinds, with_dropped_items
-from dwpz.store.events.layout import Embedded, Layout, Overlap, partitions_for
+from dwpz.store.events.layout import Embedded, Layout, Overlap, Tables, partitions_for
 from dwpz.store.events.reader import LogReader, read_table
 from dwpz.store.lock import writing
+from dwpz.store.parts import STAGING
 from dwpz.store.pointer import read_pointer
 from dwpz.store.snapshots import forgotten_keys
 from dwpz.store.store import Store
@@ -71,40 +73,41 @@ class Stored:
 
 def read_night(session: Session, store: Store, request: Request, stored: Stored, stack: ExitStack) -> Layout:
     """`stack` holds the staged rows and the store's lock. Bad input that is small leaves no new store behind."""
-    pointer, forgotten, old = read_pointer(store), forgotten_keys(store), stored.log
-    scan = (
-        None
-        if request.events is None
-        else plan_scan(request.events, request.options, stored.schema, append=request.append)
-    )
-    name, rows = (scan.name, scan.estimated_rows) if scan else ("tables alone", 0)
-    if rows > INLINE_ROWS or request.names_cluster:
-        stack.enter_context(writing(Store.create(store)))
-    tasks = tasks_for(session, store, rows)
-    staging = stack.enter_context(
-        open_staging(tasks, store, name, rows, forgotten, scan and getattr(scan, "fingerprint", None))
-    )
-    if scan:
-        staged = stage(tasks, staging, partial(read_piece, replace(scan, pieces=())), scan.pieces)
-        schema = finish_scan(scan, staged.tally)
-        _check_events(name, staged, stored, request.append)
-    else:
-        staged, schema = combined(name), stored.schema or EventSchema()
-    items = _item_table(store, request, stored, staged, schema)
-    users = _users_table(store, request, stored, staged, schema)
+    pointer, forgotten, joined = read_pointer(store), forgotten_keys(store), stored.log if request.append else None
+    staging, staged, schema = _events(session, store, request, stored, stack)
+    items, users = _tables(store, request, stored, staged, schema)
     stack.enter_context(writing(Store.create(store)))
     if read_pointer(store) != pointer:
         raise BusyError(f"Another job has just made the store {store.location}. Run this again.")
-    overlap = request.overlap or (old.overlap if old else None)
-    resent = [night for night in old.nights if night.digest == staged.digest] if old and request.append else []
-    apart = resent[0].apart if resent else overlap == "add" and is_ambiguous(schema)
-    night = replace(new_night(pointer.nights + 1, "append" if request.append else "replace", name, staged), apart=apart)
+    overlap = request.overlap or (stored.log.overlap if stored.log else None)
+    resent = [night.apart for night in joined.nights if night.digest == staged.digest] if joined else []
+    night = new_night(pointer.nights + 1, "append" if joined else "replace", staging.name, staged)
+    night = replace(night, apart=resent[0] if resent else overlap == "add" and is_ambiguous(schema))
     items, users = items and items.without_remarks_by(forgotten), users and users.without_ids(forgotten)
-    own = own_log(
-        session, tasks, staging, staged, night, schema, items, users, old.rows if old and request.append else 0
-    )
-    model = request.embed or (old.embedded_model if old else None)
+    own = own_log(session, staging, staged, night, schema, items, users, joined.rows if joined else 0)
+    model = request.embed or (stored.log.embedded_model if stored.log else None)
     return replace(own, overlap=overlap, embedded=Embedded(model) if model and model != "none" else None)
+
+
+def _events(
+    session: Session, store: Store, request: Request, stored: Stored, stack: ExitStack
+) -> tuple[Staging, Staged, EventSchema]:
+    if request.events is None:
+        staging = Staging(store, STAGING, "tables alone", 0, forgotten_keys(store))
+        return staging, combined(staging.name), stored.schema or EventSchema()
+    scan = plan_scan(request.events, request.options, stored.schema, append=request.append)
+    if scan.estimated_rows > INLINE_ROWS or request.names_cluster:
+        stack.enter_context(writing(Store.create(store)))
+    tasks = tasks_for(session, store, scan.estimated_rows)
+    staging = stack.enter_context(
+        open_staging(tasks, store, scan.name, scan.estimated_rows, forgotten_keys(store), scan.fingerprint)
+    )
+    # A frame, a pipe or a database, whose address may hold a password, is read where it is.
+    reading = tasks if scan.fingerprint else InlineTasks()
+    staged = stage(reading, staging, partial(read_piece, replace(scan, pieces=())), scan.pieces)
+    schema = finish_scan(scan, staged.tally)
+    _check_events(scan.name, staged, stored, request.append)
+    return staging, staged, schema
 
 
 def is_ambiguous(schema: EventSchema) -> bool:
@@ -124,31 +127,20 @@ def _check_events(name: str, staged: Staged, stored: Stored, append: bool) -> No
         check_spelling(name, text_series(staged.items), "the store", stored.items, "item")
 
 
-def _item_table(
+def _tables(
     store: Store, request: Request, stored: Stored, staged: Staged, schema: EventSchema
-) -> Descriptions | None:
-    if request.items is None:
-        return None
-    known = sorted_union(staged.items, stored.items if request.append else [])
-    kinds = stored_kinds(store, stored.log.item_tables) if stored.log and request.append else {}
-    users = _some_users(request, stored, staged)
-    described = describe(
-        request.items, "item", known, schema, request.options, kinds, append=request.append, known_users=users
-    )
-    return with_dropped_items(descriptions_of(described), known, stored.item_table, request.append)
-
-
-def _users_table(
-    store: Store, request: Request, stored: Stored, staged: Staged, schema: EventSchema
-) -> Descriptions | None:
-    if request.users is None:
-        return None
-    kinds = stored_kinds(store, stored.log.user_tables) if stored.log and request.append else {}
-    known = _some_users(request, stored, staged)
-    return descriptions_of(
-        describe(request.users, "user", known, schema, request.options, kinds, append=request.append)
-    )
-
-
-def _some_users(request: Request, stored: Stored, staged: Staged) -> pl.Series:
-    return sorted_union(staged.some_users.texts, stored.some_users if request.append else [])
+) -> tuple[Descriptions | None, Descriptions | None]:
+    """What tonight's item tables and users tables say."""
+    options, append = request.options, request.append
+    known_items = sorted_union(staged.items, stored.items if append else [])
+    known_users = sorted_union(staged.some_users.texts, stored.some_users if append else [])
+    earlier = (stored.log.item_tables, stored.log.user_tables) if stored.log and append else (Tables(), Tables())
+    items = users = None
+    if (sources := request.events if options.items_query and request.items is None else request.items) is not None:
+        kinds = stored_kinds(store, earlier[0])
+        items = describe(sources, "item", known_items, schema, options, kinds, append=append, known_users=known_users)
+    if (sources := request.events if options.users_query and request.users is None else request.users) is not None:
+        users = describe(sources, "user", known_users, schema, options, stored_kinds(store, earlier[1]), append=append)
+    refuse_unknown_columns(options, items, users)
+    item_table = with_dropped_items(descriptions_of(items), known_items, stored.item_table, append) if items else None
+    return item_table, descriptions_of(users) if users else None
