@@ -85,7 +85,7 @@ def save_segment(
     def plain(column: np.ndarray, default: float) -> np.ndarray | None:
         if (column == default).all():
             return None
-        return column.astype(np.min_scalar_type(int(column.max()))) if column.dtype.kind == "i" else column
+        return column.astype(np.min_scalar_type(int(column.max())).name) if column.dtype.kind == "i" else column
 
     kinds, baskets = (
         Coded.of(*np.unique(c, return_inverse=True)) if c.any() else None for c in (rows.kinds, rows.baskets)
