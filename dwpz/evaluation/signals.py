@@ -16,6 +16,7 @@ LIVE = {
     "live_hit_rate": Signal("hit rate", "the share of new likes or purchases that were in the first ten", 0, 0.3),
     "live_auc": Signal("live AUC", "how well the served probabilities sort the new ratings or labels", 0.5, 0.6),
     "live_agreement": Signal("agreement", "how closely the new ratings follow their items' averages", 0, 0.5),
+    "live_variety": Signal("variety", "how often two new ratings by one user differ", 0, 0.2),
     "live_taste": Signal("taste match", "how often a user's new item suits them better than another's", 0.5, 0.45),
     "live_popularity": Signal("popularity rank", "how popular the items of the new events were before", 0.5, 0.55),
     "live_known_items": Signal("known items", "the share of new events whose item the store knows", 0, 0.15),

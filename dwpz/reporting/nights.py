@@ -10,7 +10,7 @@ from dwpz.store.runs import Run
 from dwpz.store.verdicts import Verdict, verdicts_until
 
 MOST_NIGHTS = 90
-_UNPLOTTED = ("live_known_items",)  # it is 1 on every sound night
+_UNPLOTTED = ("live_known_items", "live_variety")  # they hardly move on sound nights
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,15 @@ from sklearn.metrics import log_loss, ndcg_score, roc_auc_score
 
 import dwpz
 from dwpz.cli.main import main
+from dwpz.data.log import KeyRange
 from dwpz.errors import InputError
-from dwpz.models.inputs import Settings
-from dwpz.pipeline.evaluate.folds import trials_of
-from dwpz.store.snapshots import latest_snapshot, load_snapshot
+from dwpz.evaluation import splits
+from dwpz.pipeline.cluster.tasks import InlineTasks
+from dwpz.pipeline.evaluate import recommenders
+from dwpz.pipeline.evaluate.protocols import choose_split
+from dwpz.pipeline.fit import planning
+from dwpz.store.log import EventLog
+from dwpz.store.snapshots import latest_snapshot
 from dwpz.store.store import Store
 
 SHARINGS = ["own", "pooled", "learned"]
@@ -22,14 +27,16 @@ def ingested(path, ratings, items=()):
     return path
 
 
+def divided(store, protocol):
+    log = EventLog(Store.open(store), latest_snapshot(Store.open(store)))
+    return log, *choose_split(InlineTasks(), log, protocol, 0, None, None).divide(log, KeyRange())
+
+
 def hidden_by(store, protocol):
     """The (user, item) pairs that the protocol tests."""
-    opened = Store.open(store)
-    snapshot = load_snapshot(opened, latest_snapshot(opened))
-    exam = trials_of(snapshot, protocol, Settings())[0].exam
-    names = dict(zip(snapshot.data.user_keys.tolist(), snapshot.ids.users.tolist(), strict=True))
-    users = [names[key] for key in exam.keys[exam.answers.owners].tolist()]
-    return pl.DataFrame({"user": users, "item": snapshot.ids.items[exam.answers.columns].tolist(), "hidden": True})
+    log, users, hidden = divided(store, protocol)
+    pairs = {"user": users.ids[hidden.owners].tolist(), "item": log.catalogue.ids[hidden.items].tolist()}
+    return pl.DataFrame(pairs | {"hidden": True})
 
 
 def files_of(store):
@@ -42,7 +49,7 @@ def files_of(store):
 def warm(made_once, planted_data):
     def make(path):
         ingested(path / "store", planted_data.ratings, planted_data.items)
-        (path / "warm.json").write_text(json.dumps(dwpz.evaluate(path / "store", like_at=4, ablation=True)))
+        (path / "warm.json").write_text(json.dumps(dwpz.evaluate(path / "store", "warm", like_at=4, ablation=True)))
 
     return json.loads((made_once("evaluated", make) / "warm.json").read_text())
 
@@ -56,12 +63,13 @@ def test_the_model_beats_the_baselines_on_planted_tastes_before_any_fit(warm):
     assert sum(band["users"] for band in warm["learned"]["by_history"]) == warm["about"]["users"]
 
 
-def test_figures_are_those_of_an_ordinary_fit_on_the_training_split(warm, ingested_store, planted_data, tmp_path):
+@pytest.mark.parametrize("sharing", ["learned", "own"])
+def test_figures_are_those_of_a_plain_fit_on_the_training_split(sharing, warm, ingested_store, planted_data, tmp_path):
     hidden = hidden_by(ingested_store, "warm")
     store = ingested(
         tmp_path / "store", planted_data.ratings.join(hidden, ["user", "item"], "anti"), planted_data.items
     )
-    dwpz.fit(store, like_at=4)
+    dwpz.fit(store, like_at=4, sharing=sharing)
     test = planted_data.ratings.join(hidden, ["user", "item"]).with_columns(liked=pl.col("rating") >= 4)
     test = test.join(dwpz.predict(store, test.select("user", "item")), ["user", "item"])
     lists = dwpz.recommend(store, top=10)
@@ -75,7 +83,7 @@ def test_figures_are_those_of_an_ordinary_fit_on_the_training_split(warm, ingest
             relevant = [item in likes for item in [*listed, *likes.difference(listed)]]
             ndcgs.append(ndcg_score([relevant], [-np.arange(len(relevant))], k=10))
     expected = [np.mean(aucs), np.mean(losses), np.mean(ndcgs), lists["item"].n_unique() / 150]
-    ours = [warm["learned"][metric] for metric in ("auc", "log_loss", "ndcg", "coverage")]
+    ours = [warm[sharing][metric] for metric in ("auc", "log_loss", "ndcg", "coverage")]
     assert ours == pytest.approx(expected, abs=1e-5)
 
 
@@ -121,15 +129,33 @@ def test_the_paper_protocol_prints_its_three_systems_first(ingested_store, copy_
     assert printed["learned"]["soft_accuracy"] > printed["pooled"]["soft_accuracy"]
 
 
+def test_the_paper_protocol_hides_half_of_each_class_of_the_most_active(ingested_store, planted_data, monkeypatch):
+    monkeypatch.setattr(splits, "PAPER_USERS", 30)
+    _, users, hidden = divided(ingested_store, "paper")
+    counts = dict(planted_data.ratings["user"].value_counts().iter_rows())
+    assert sorted(counts[user] for user in users.ids) == sorted(counts.values())[-30:]
+    for label in (0, 1):
+        shown, held = (events.keep(events.values == label).lengths for events in (users.people.events, hidden))
+        assert np.array_equal(held, (shown + held) // 2)
+
+
+def test_a_huge_log_is_scored_on_a_sample_of_its_blocks(paper_store, copy_of, monkeypatch):
+    monkeypatch.setattr(planning, "_FEWEST_BLOCKS", 8)
+    monkeypatch.setattr(recommenders, "MOST_TESTED", 30)
+    about = dwpz.evaluate(copy_of(paper_store), "warm")["about"]
+    assert about["eligible_users"] == 120
+    assert 15 < about["users"] < 50
+
+
 def test_users_who_arrive_after_the_cut_off_are_scored_as_newcomers(planted_data, tmp_path):
-    late = pl.when(pl.col("user").is_in(["1", "2", "3"])).then(1_800_000_000).otherwise("timestamp")
+    late = pl.when(pl.col("user").is_in(["1", "2", "3"])).then(pl.max("timestamp")).otherwise("timestamp")
     store = ingested(tmp_path / "store", planted_data.ratings.with_columns(timestamp=late))
     newcomers = dwpz.evaluate(store, "time")["learned"]["by_history"][0]
     assert (newcomers["history"], newcomers["users"]) == ("0", 3)
     assert newcomers["log_loss"] < 1
 
 
-def test_clicks_get_list_metrics_alone(planted_data, tmp_path):
+def test_events_without_ratings_get_list_metrics_alone(planted_data, tmp_path):
     store = ingested(tmp_path / "store", planted_data.ratings.select("user", "item"))
     table = CliRunner().invoke(main, ["evaluate", str(store), "--top", "5"]).stdout
     assert all(word in table for word in ("NDCG@5", "Recall@5", "Precision@5", "Coverage", "Popularity"))
@@ -145,6 +171,7 @@ def test_clicks_get_list_metrics_alone(planted_data, tmp_path):
         ({"protocol": "paper"}, "about twenty ratings"),
         ({"protocol": "paper", "like_at": 4}, "Leave out --like-at"),
         ({"like_at": 9}, "no rating a like"),
+        ({"protocol": "warm", "horizon": 7}, "--horizon belongs to the time protocol"),
         ({"top": 0}, "top must be"),
     ],
 )

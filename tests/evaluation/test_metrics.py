@@ -8,7 +8,7 @@ from dwpz.evaluation.comparison import calibration_curve
 from dwpz.evaluation.metrics import Tally, score_lists, score_probabilities
 from dwpz.numerics.auc import auc_by_row
 from dwpz.numerics.rows import Rows
-from tests.evaluation.cases import random_rows
+from tests.evaluation.cases import people, random_rows
 
 
 def test_auc_matches_scikit_learn_with_ties_and_marks_rows_that_lack_a_class():
@@ -92,7 +92,7 @@ def test_blocks_stack_to_the_whole():
 def test_baseline_lists_hold_the_best_allowed_unseen_items():
     seen = random_rows(30, 25, seed=6)
     counts, allowed = baselines.popularity(seen), np.arange(25) % 5 > 0
-    order = baselines.best_first(dataset(seen), counts, allowed, seed=0)
+    order = baselines.best_first(counts, people(seen)[1], allowed, seed=0)
     assert sorted(order) == np.flatnonzero(allowed).tolist()
     assert (np.diff(counts[order]) <= 0).all()
     lists = baselines.same_for_all(order, seen, top=6)

@@ -119,7 +119,7 @@ def test_a_bad_export_is_refused_before_fitting(store_for, fault):
 
 
 def _later(rows):
-    return rows.with_columns(timestamp=pl.lit(SHOP.first["timestamp"].max()) + pl.int_range(1, pl.len() + 1))
+    return rows.with_columns(timestamp=pl.lit(SHOP.first["timestamp"].max()) + pl.duration(hours=1))
 
 
 SOUND_APPENDS = {
@@ -242,3 +242,26 @@ def test_workers_measure_the_same_figures(store_for, cluster):
     night(here, FILMS.nights[0])
     night(there, FILMS.nights[0], cluster=cluster)
     assert dwpz.status(there)["live"][-1]["metrics"] == pytest.approx(dwpz.status(here)["live"][-1]["metrics"])
+
+
+def test_a_grouped_table_is_judged_by_its_rewritten_and_its_new_rows(tmp_path):
+    random, store = np.random.default_rng(0), tmp_path / "store"
+    x, noise = random.normal(size=(2, 900))
+    table = pl.DataFrame({"site": random.choice(list("abc"), 900), "x": x, "ill": (x + noise / 2 > 0).astype(int)})
+    first, new, turned = table[:700], table[700:], 1 - pl.col("ill")
+
+    def send(rows):
+        dwpz.ingest(rows, store=store, set_column="site", label_column="ill")
+
+    send(first)
+    dwpz.fit(store)
+    for rows, message in [
+        (first.with_columns(ill=turned), "100% of the stored data"),
+        (pl.concat([first, new.with_columns(pl.col("ill").shuffle(0))]), "live AUC fell"),
+    ]:
+        send(rows)
+        with pytest.raises(GateError, match=message):
+            judge(store)
+    for rows in [table.with_columns(y=noise), pl.concat([first, new.with_columns(site=pl.lit("d"), ill=turned)])]:
+        send(rows)
+        judge(store)

@@ -88,9 +88,9 @@ class Gate:
             if load_snapshot(store, change.before).task != task or served.plan.task != task:
                 return Evidence({}, rewritten=1.0)
             if task == "classifier":
-                from dwpz.pipeline.gate.tables import measure_table
+                from dwpz.pipeline.gate.grouped import measure_table
 
-                return measure_table(served, change.before, change.after, self._max_shrink)
+                return measure_table(served, change.before, change.after)
             old, new = EventLog(store, change.before), EventLog(store, change.after)
             tasks = session.tasks(store, "inline" if new.summary.events <= _INLINE_EVENTS else "processes")
             arguments = RecommenderRun(store, served.plan), old, new, self._max_shrink

@@ -37,8 +37,8 @@ def live_shortfalls(nights: Sequence[Verdict]) -> list[Shortfall]:
     """Those of the last night that are at least doubtful, the surest first."""
     found = [each for name in LIVE if name in nights[-1].figures and (each := _shortfall(name, nights))]
     # People may be asked to rate any items at all, so ratings that are sound in themselves settle the matter.
-    rated = [name for name in _OF_RATINGS if name in nights[-1].figures and _is_surely_sound(name, nights)]
-    if rated and not any(each.signal in _OF_RATINGS for each in found):
+    sound = any(name in nights[-1].figures and _is_surely_sound(name, nights) for name in _OF_RATINGS)
+    if sound and not any(each.signal in (*_OF_RATINGS, "live_variety") for each in found):
         return []
     return sorted(found, key=lambda each: -each.errors)
 

@@ -84,6 +84,7 @@ def _figures(past: Past, arrivals: Arrivals) -> Figures:
     }
     if past.people.feedback == "ratings":
         figures["live_agreement"] = _agreement(histories, rows, items, arrivals)
+        figures["live_variety"] = _variety(arrivals)
     return figures
 
 
@@ -113,3 +114,10 @@ def _agreement(ratings: Rows, rows: np.ndarray, items: np.ndarray, arrivals: Arr
     if effects.std() < 1e-9:
         return None
     return mean_figure(effects * (given - given.mean()) / effects.var(), arrivals.users, items, scale=2.5)
+
+
+def _variety(arrivals: Arrivals) -> Figure | None:
+    """How often two new ratings by one user differ."""
+    paired = np.flatnonzero(arrivals.users[1:] == arrivals.users[:-1])
+    differ = arrivals.values[paired] != arrivals.values[paired + 1]
+    return mean_figure(differ.astype(np.float64), arrivals.users[paired], arrivals.items[paired], scale=0.7)

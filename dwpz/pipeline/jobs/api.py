@@ -101,7 +101,7 @@ def _publish_and_export(job: Job, store: Store, session: Session, exports: list[
     except SuspectData as refusal:
         if job.ingest and grouped:
             set_latest(store, Run.published(store).plan.snapshot)
-            logger.warning("The table was set aside, so that no later night builds on it.")
+            logger.warning("The store went back to the served table. Ingest this one again once it is mended.")
         if not job.ingest or refusal.night is None:
             raise
         advice = put_aside(store, session, refusal.night, refusal.reason)
