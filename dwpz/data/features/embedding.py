@@ -56,7 +56,7 @@ class _SentenceModel:
         if not all(map(find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))):
             raise InputError("--embed needs an optional extra. Install it with: pip install 'dwpz[embed]'")
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         folder = _folder_of(model)
         network = next((folder / name for name in _NETWORKS if (folder / name).is_file()), None)
@@ -66,9 +66,9 @@ class _SentenceModel:
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
             self._session = onnxruntime.InferenceSession(str(network), options, providers=["CPUExecutionProvider"])
-            self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
-            self._tokenizer.no_padding()
-            self._tokenizer.enable_truncation(_MOST_TOKENS)
+            tokenizer = Tokenizer.from_file(folder / _TOKENIZER)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
+            self._tokenizer = tokenizer.compile()
             pooling = json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).is_file() else {}
             self._first_token = bool(pooling.get("pooling_mode_cls_token"))
             self.width = len(self.vector("a trial"))

@@ -21,7 +21,7 @@ class FactorizationConfig:
 class ContentConfig:
     embedding_width: int = 64  # principal components of each embedding column
     knots: int = 6  # of the curve that is fitted to each numeric column
-    folds: int = 4  # of items, so that each can be predicted by a regression that has not seen it
+    folds: int = 3  # of items, so that each can be predicted by a regression that has not seen it
     most_items: int = 30_000  # the regression learns from the most rated
 
 

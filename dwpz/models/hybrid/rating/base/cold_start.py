@@ -17,7 +17,7 @@ from dwpz.numerics.rows import Rows
 
 _HALF_TRUSTED = 8  # ratings
 _UNEXPLAINED = 0.7  # the share of an output's variance that content is expected to leave
-_ROUNDS, _STEPS = 4, 4
+_ROUNDS, _STEPS = 2, 4
 
 
 @dataclass(frozen=True)
