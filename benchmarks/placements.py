@@ -88,10 +88,14 @@ def audiences(store: Path, past: pl.DataFrame, future: pl.DataFrame) -> list[Row
         items = items.sample(min(len(items), MOST_ITEMS), seed=0).to_frame()
         if len(items):
             truth = buyers.join(items, "item")
-            mailed = best(items.join(busiest, how="cross").join(past, ["user", "item"], "anti"), "item", "user", AUDIENCE)
+            mailed = best(
+                items.join(busiest, how="cross").join(past, ["user", "item"], "anti"), "item", "user", AUDIENCE
+            )
             ours = dwpz.audience(store, items["item"], top=AUDIENCE)
             measure = f"Audience of {name}: buyers in the top {AUDIENCE}"
-            rows.append((measure, "busiest customers", *(by_case(each, truth, "item", recall) for each in (ours, mailed))))
+            rows.append(
+                (measure, "busiest customers", *(by_case(each, truth, "item", recall) for each in (ours, mailed)))
+            )
     return rows
 
 
@@ -102,9 +106,13 @@ def baskets(store: Path, past: pl.DataFrame, future: pl.DataFrame) -> list[Row]:
     is_given = pl.int_range(pl.len()).over("user") < 3
     given, truth = lines.filter(is_given), lines.filter(~is_given)
     selling = past.group_by("item").agg(weight=faded(past, 7)).top_k(TOP + 3, by=["weight", "item"])
-    offered = best(given.select("user").unique().join(selling, how="cross").join(given, given.columns, "anti"), "user", "item")
+    offered = best(
+        given.select("user").unique().join(selling, how="cross").join(given, given.columns, "anti"), "user", "item"
+    )
     precision = pl.col("rank").is_not_null().sum() / TOP
-    found = (by_case(lists, truth, "user", precision) for lists in (dwpz.recommend(store, history=given, top=TOP), offered))
+    found = (
+        by_case(lists, truth, "user", precision) for lists in (dwpz.recommend(store, history=given, top=TOP), offered)
+    )
     return [(f"A visitor's basket: precision@{TOP}", "what sells now", *found)]
 
 
@@ -116,7 +124,9 @@ def baskets(store: Path, past: pl.DataFrame, future: pl.DataFrame) -> list[Row]:
 def main(events: str, items: str | None, days: int, until: object) -> None:
     with tempfile.TemporaryDirectory() as folder:
         dwpz.ingest(events, store=Path(folder, "all"))
-        log = dwpz.events(Path(folder, "all")).select("user", "item", pl.col("time").cast(pl.String).str.head(19).str.to_datetime())
+        log = dwpz.events(Path(folder, "all")).select(
+            "user", "item", pl.col("time").cast(pl.String).str.head(19).str.to_datetime()
+        )
         log = log if until is None else log.filter(pl.col("time") <= until)
         is_hidden = pl.col("time") > log["time"].max() - timedelta(days=days)
         past, future, store = log.filter(~is_hidden), log.filter(is_hidden), Path(folder, "past")

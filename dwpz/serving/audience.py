@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -17,37 +18,38 @@ from dwpz.serving.work import Runner, TablePart, Work
 if TYPE_CHECKING:
     from collections.abc import Generator
 
-    from dwpz.models.placements.audience import AudienceModel
+    from dwpz.models.placements.audience import Campaign
 
 # For each item, the best users so far: their scores and ids, each (users, items). A gap scores minus infinity.
 _Best = tuple[np.ndarray, np.ndarray]
 _ITEMS_AT_ONCE = 128
+_EVENTS_PER_PERSON = 400  # scoring so many events takes about as long as ranking for one person
 
 
 def audiences(run: ServedRun, items: np.ndarray, rules: Rules, runner: Runner) -> Generator[TablePart, None, None]:
-    from dwpz.models.placements.audience import learn_audiences
+    from dwpz.models.placements.audience import KERNEL_ENTRIES, AudienceModel
 
-    model = learn_audiences(run.context)
-    batches = [items[first : first + _ITEMS_AT_ONCE] for first in range(0, max(len(items), 1), _ITEMS_AT_ONCE)]
-    parts = [(batch, block) for batch in batches for block in run.blocks]
-    modelled = run.log.summary.users * len(items) // 1000
-    results = runner(Work("export-audience", run, _best_of_block, (model, rules), parts, modelled + 1))
-    for batch in batches:
-        best = next(results)
-        for more in islice(results, run.plan.blocks - 1):
-            scores, ids = (np.concatenate(pair) for pair in zip(best, more, strict=True))
-            best = _best(scores, ids, rules.options.top)
-        yield _table(run, batch, best, rules)
-    results.close()
+    model, size = AudienceModel(run.context), max(1, min(_ITEMS_AT_ONCE, KERNEL_ENTRIES // 2 // len(run.items)))
+    batches = [items[first : first + size] for first in range(0, max(len(items), 1), size)]
+    parts = ((campaign, block) for campaign in map(model.campaign, batches) for block in run.blocks)
+    modelled = 1 + len(batches) * run.log.summary.events // _EVENTS_PER_PERSON
+    with closing(runner(Work("export-audience", run, _best_of_block, (rules,), parts, modelled))) as results:
+        for batch in batches:
+            best = next(results)
+            for more in islice(results, run.plan.blocks - 1):
+                scores, ids = (np.concatenate(pair) for pair in zip(best, more, strict=True))
+                best = _best(scores, ids, rules.options.top)
+            yield _table(run, batch, best, rules)
 
 
-def _best_of_block(run: ServedRun, model: AudienceModel, rules: Rules, part: tuple[np.ndarray, int]) -> _Best:
-    items, block = part
+def _best_of_block(run: ServedRun, rules: Rules, part: tuple[Campaign, int]) -> _Best:
+    campaign, block = part
+    items = campaign.items
     users = StoredUsers.of_block(run, block)
     if not (len(users.ids) and len(items)):
         return np.zeros((0, len(items)), np.float32), np.zeros((0, len(items)), users.ids.dtype)
     people = users.people(run)
-    scores, places = model.scores(run.context, people, items), np.full(len(run.items), -1)
+    scores, places = campaign.scores(people), np.full(len(run.items), -1)
     places[items] = np.arange(len(items))
     for barred in people.barred(bool(rules.options.repeats)), rules.excluded_for(users.ids, len(run.items)):
         barred = barred.keep(places[barred.columns] >= 0)

@@ -1,8 +1,8 @@
 """One list at a time, as plain values and without data frames: what a service calls for each request."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Online:
     def recommend(self, user: Any, fresh: Sequence[FreshEvent] = (), options: ListOptions = _USUAL) -> Listing:
         """A stored user's list, after their `fresh` events if there are any. With no user, those are a basket."""
         run, unknown = self._run, list[str]()
-        rules = Rules.of(options, run.items, standing=True)
+        rules = self._rules(options)
         who = Visitors.strangers(run, text_array([VISITOR])) if user is None else self._find(user)
         if fresh:
             stored = who.people(run) if isinstance(who, StoredUsers) else None
@@ -56,9 +56,18 @@ class Online:
         """item, rank and similarity, then what the options add."""
         run = self._run
         options.check_for("similar")
-        rules = Rules.of(options, run.items, standing=True)
+        rules = self._rules(options)
         related = related_items(run, np.array([run.find_item(item)]), rules, together)
         return self._rows(related, {"similarity": _short(related.values)}, options)
+
+    def _rules(self, options: ListOptions) -> Rules:
+        """A site may well name items that are newer than the run, which is worth neither a check nor a notice."""
+        index = self._run.items
+        for name, ids in ("allow", options.allow), ("deny", options.deny):
+            if isinstance(ids, list | tuple):
+                places = index.find(ids)
+                options = replace(options, **cast(dict[str, Any], {name: index.ids[places[places >= 0]].tolist()}))
+        return Rules.of(options, index, standing=True)
 
     def _find(self, user: Any) -> Recipients:
         [(_, who)] = recipients_of(self._run, self._run.find_users([user]).refuse_forgotten())

@@ -35,6 +35,7 @@ class Answer:
     order: tuple[str, Sequence[str] | None] | None = None  # a column, and its ids in order or None to sort them
     for_everyone: bool = False
     subject: str = "user"  # what each list belongs to
+    rows: int = 0  # about how many, where that is known beforehand
 
     @staticmethod
     def of(table: pl.DataFrame) -> "Answer":
@@ -90,19 +91,23 @@ class Destination:
 
     def _gather(self, answer: Answer, tables: Iterator[pl.DataFrame]) -> pl.DataFrame | None:
         held, rows = [], 0
+        self._refuse_above_limit(answer.rows)
         for table in tables:
             held.append(table)
             rows += len(table)
-            if self.output is None:
-                remedy = "Lower top, or give an output, to which the rows are written as they come."
-                limits.refuse_above(limits.ANSWER_ROWS, rows, "rows or more", "The answer", remedy)
-            elif rows > HELD_ROWS and (more := next(tables, None)) is not None:
+            self._refuse_above_limit(rows)
+            if rows > HELD_ROWS and (more := next(tables, None)) is not None:
                 held.append(more)
                 self._write(chain((held.pop(0) for _ in range(len(held))), tables), answer.for_everyone)
                 return None
         whole = stacked(held) if answer.order is None else in_order(stacked(held), *answer.order)
         self._write(iter([whole]), answer.for_everyone)
         return whole
+
+    def _refuse_above_limit(self, rows: int) -> None:
+        if self.output is None:
+            remedy = "Lower top, or give an output, to which the rows are written as they come."
+            limits.refuse_above(limits.ANSWER_ROWS, rows, "rows or more", "The answer", remedy)
 
     def _write(self, tables: Iterator[pl.DataFrame], for_everyone: bool) -> None:
         if callable(self.output):

@@ -84,7 +84,10 @@ def list_answer(
     if rules.options.new_items and not run.sales.is_new.any():
         log.warning("No item is new, so no places are kept.")
     if user is None and history is None and scale is None:
-        return Answer(lists_for_everyone(run, rules), ("user", None), for_everyone=True)
+        summary, options = run.log.summary, rules.options
+        rows = summary.users * min(options.top, summary.items if rules.allowed is None else int(rules.allowed.sum()))
+        may_be_short = options.only_repeats or options.min_p_like or options.max_per
+        return Answer(lists_for_everyone(run, rules), ("user", None), True, rows=0 if may_be_short else rows)
     groups, order = groups_for(run, user, history, scale)
     many = history is not None and sum(len(group.ids) for group in groups) > 1
     return Answer(lists_for(run, rules, groups), ("user", order), for_everyone=many)

@@ -14,6 +14,7 @@ from dwpz.data.log import KeyRange, Log, part_of
 from dwpz.data.queries.item_index import ItemIndex
 from dwpz.errors import StoreError
 from dwpz.io.ids import id_text, spellings
+from dwpz.io.schema.events import EventSchema
 from dwpz.models.inputs import People
 from dwpz.models.placements.records import STEP, Pairs, Sales
 from dwpz.models.placements.steps import stores_pairs
@@ -21,6 +22,7 @@ from dwpz.models.results import Fits, Lists
 from dwpz.numerics.keys import find_sorted
 from dwpz.serving.errors import ForgottenUser, UnknownId
 from dwpz.serving.forgotten import ForgottenUsers
+from dwpz.store.log import EventLog
 from dwpz.store.manifest import Plan
 from dwpz.store.recommender_runs import Members, RecommenderRun
 from dwpz.store.records.cache import Cache
@@ -58,6 +60,10 @@ class ServedRun(RecommenderRun):
     @staticmethod
     def of(run: Run) -> ServedRun:
         return run if isinstance(run, ServedRun) else ServedRun(run.store, run.plan, getattr(run, "log", None))
+
+    @cached_property
+    def schema(self) -> EventSchema:
+        return EventLog(self.store, self.plan.snapshot).schema
 
     @cached_property
     def items(self) -> ItemIndex:
@@ -167,7 +173,7 @@ class KeptRun(ServedRun):
         }
         self._everyone = [self.users(block).people for block in self.blocks] if whole else None
         self.items.find([])
-        self._loaded: list[Any] = [self.items.columns, self.sources, self.log.schema]
+        self._loaded: list[Any] = [self.items.columns, self.sources, self.schema]
         try:
             kept_steps = [name for name, step in self.steps.items() if not step.scratch]
         except StoreError:  # another version's model: its lists and weights are still served

@@ -75,7 +75,7 @@ def in_order(table: pl.DataFrame, column: str, order: Sequence[str] | None = Non
     names = ids.gather(firsts).to_list()
     if order is not None:
         places = {name: place for place, name in enumerate(order)}
-        names = [places[name] for name in names]
+        names = [places[name or ""] for name in names]
     runs = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
     rows = entries_of(np.append(firsts, len(ids)), runs)
     return pl.DataFrame([cells.rechunk().gather(rows) for cells in table])

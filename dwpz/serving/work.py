@@ -2,9 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ class Work:
     run: ServedRun
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    parts: Sequence[Any]
+    parts: Iterable[Any]
     modelled: int = 0  # about how many people or items the model must work on
 
 
@@ -40,15 +41,17 @@ Runner = Callable[[Work], Generator[Any, None, None]]
 
 def in_threads(work: Work) -> Generator[Any, None, None]:
     """The model's kernels release the GIL."""
-    if len(work.parts) < 2 or not work.modelled:
-        yield from (work.function(work.run, *work.arguments, part) for part in work.parts)
+    remaining = iter(work.parts)
+    parts = chain(first := list(islice(remaining, 2)), remaining)
+    if len(first) < 2 or not work.modelled:
+        yield from (work.function(work.run, *work.arguments, part) for part in parts)
         return
     from threadpoolctl import threadpool_limits
 
     threads = min(os.cpu_count() or 1, MOST_THREADS)
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Any]] = deque()
-        for part in work.parts:
+        for part in parts:
             running.append(pool.submit(work.function, work.run, *work.arguments, part))
             if len(running) > threads:
                 yield running.popleft().result()

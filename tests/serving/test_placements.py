@@ -175,3 +175,13 @@ def test_an_audience_leaves_out_those_who_have_had_the_item_unless_asked(served,
     assert barred.filter(item="5")["user"].to_list() == fresh["user"][2:5].to_list()
     with pytest.raises(dwpz.DwpzError, match="because does not apply"):
         served.audience("5", because=True)
+
+
+def test_titles_that_share_two_words_are_of_one_kind(tmp_path):
+    titles = [*(f"Lunch bag, {colour}" for colour in ("red", "blue", "green")), "Red lunch bag", "Red mug", "Tea bag"]
+    items = pl.DataFrame({"item": list("abcdef"), "title": titles})
+    events = pl.DataFrame({"user": [str(row // 3) for row in range(30)], "item": list("abcdeabcdf") * 3})
+    dwpz.ingest(events, items=items, store=tmp_path)
+    dwpz.fit(tmp_path)
+    listed = set(dwpz.recommend(tmp_path, "1", repeats=True, max_per="title=2")["item"])
+    assert len(listed & set("abcd")) == 2 and listed >= {"e", "f"}

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
@@ -53,7 +53,7 @@ def listed_items(given: ItemList, index: ItemIndex, role: str, may_be_empty: boo
     """The positions of the listed items that the catalogue has, each once, in the order given."""
     name = _named(given, role)
     if not is_table(given):
-        cells = list(given)
+        cells: list[Any] = list(cast(Iterable[Any], given))
         places = index.find(cells)
         _check_unknown([id_text(cell) for cell in cells], places, index, name, must_match=False)
     else:

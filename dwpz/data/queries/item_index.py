@@ -1,12 +1,15 @@
 """Finds items by id, by condition and by column, and remembers what it has worked out."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from dwpz.data.ids import text_array
 from dwpz.data.log import Column, Log
 from dwpz.data.queries.attributes import column_named, items_by_value
 from dwpz.data.queries.conditions import meeting
@@ -62,7 +65,16 @@ class ItemIndex:
     def _groups(self, name: str) -> list[tuple[int, ...]]:
         """For each item, a number for each value that it has in the column."""
         groups: list[tuple[int, ...]] = [()] * len(self)
-        for number, items in enumerate(items_by_value(self.column(name)).values()):
+        column = self.column(name)
+        values = list(items_by_value(column).values())
+        if column.name == "title":  # no two titles are the same, but LUNCH BAG RED and LUNCH BAG BLUE are of a kind
+            values += items_by_value(replace(column, values=text_array(list(map(_phrases, column.values))))).values()
+        for number, items in enumerate(values):
             for item in items:
                 groups[item] += (number,)
         return groups
+
+
+def _phrases(title: str) -> str:
+    """Each two neighbouring words of three or more letters."""
+    return "|".join(map(" ".join, pairwise(re.findall(r"[^\W\d_]{3,}", title))))

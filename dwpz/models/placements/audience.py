@@ -11,7 +11,7 @@ import numpy as np
 from dwpz.models.base import Context
 from dwpz.models.events import Events
 from dwpz.models.inputs import People
-from dwpz.models.placements.affinity import ACTIVITY, AFFINITY, Past
+from dwpz.models.placements.affinity import ACTIVITY, AFFINITY, Closeness, Moment
 from dwpz.models.placements.steps import DAY, positive
 from dwpz.numerics.optimize import minimize
 
@@ -19,6 +19,7 @@ HORIZON = 28 * DAY  # or a fifth of a shorter log
 SAMPLED_EVENTS = 1_000_000
 TRAINING_USERS = 6_000
 TRAINING_ITEMS = 128  # of each kind
+KERNEL_ENTRIES = 2_000_000  # bounds the catalogue times the items that are worked on at once
 HALF_KNOWN = 5  # an item with so many buyers has half of each set of weights
 SHRINKAGE = 10.0
 # What is believed before any evidence: the active, and those whose items are close.
@@ -26,42 +27,62 @@ _PRIOR = {"items, 60 days": 0.7, "content": 0.5, "same buyers": 0.5, "the item i
 
 
 @dataclass(frozen=True)
-class AudienceModel:
-    weights: np.ndarray  # (2, ACTIVITY + AFFINITY): for new items, and for known ones
+class Campaign:
+    """All that it takes to score anybody for some items."""
 
-    def scores(self, context: Context, people: People, items: np.ndarray) -> np.ndarray:
+    items: np.ndarray
+    weights: np.ndarray  # (ACTIVITY + AFFINITY, items)
+    kernels: np.ndarray  # (AFFINITY, catalogue, items)
+    moment: Moment
+    typical: np.ndarray  # (ACTIVITY,)
+    like_at: float | None
+
+    def scores(self, people: People) -> np.ndarray:
         """People by items: how many times likelier each is to take the item up than a user of typical activity."""
-        past = Past(positive(context, _sample(context).events), context.content, _now(context))
-        events, known = positive(context, people.events), _known(past.buyers[items])
-        activity = past.activity(events) - past.activity(past.events).mean(axis=0)
-        return np.exp(_logits(self.weights, activity, past.affinities(events, items), known).clip(max=80))
+        events = positive(people.events, self.like_at)
+        activity, affinities = self.moment.activity(events) - self.typical, self.moment.affinities(events, self.kernels)
+        return np.exp(_logits(self.weights, activity, affinities).clip(max=80))
 
 
-def learn_audiences(context: Context) -> AudienceModel:
-    people = _sample(context)
-    events = positive(context, people.events)
-    later, cutoff = _latest(context, events, people.keys)
-    past = Past(events.keep(~later), context.content, cutoff)
-    users = np.flatnonzero(past.events.lengths)[:TRAINING_USERS]
-    before, taken = past.events.take(users), events.keep(later).take(users)
+class AudienceModel:
+    def __init__(self, context: Context) -> None:
+        summary, panel, self._like_at = context.summary, context.panel, context.settings.like_at
+        sample = panel.take(np.flatnonzero(panel.events.starts[:-1] < SAMPLED_EVENTS))
+        events = positive(sample.events, self._like_at)
+        self._moment = Moment.of(events, summary.times[1] if summary.clock == "time" and summary.times else None)
+        self._closeness = Closeness(self._moment.histories(events), context.content)
+        self._typical = self._moment.activity(events).mean(axis=0)
+        self._weights = _learn(context, events, sample.keys)
+
+    def campaign(self, items: np.ndarray) -> Campaign:
+        weights = self._weights.T @ _mixing(self._closeness.buyers[items])
+        return Campaign(items, weights, self._closeness.kernels(items), self._moment, self._typical, self._like_at)
+
+
+def _learn(context: Context, events: Events, keys: np.ndarray) -> np.ndarray:
+    """(2, ACTIVITY + AFFINITY): the weights for new items, and for known ones."""
+    later, cutoff = _latest(context, events, keys)
+    earlier = events.keep(~later)
+    moment, users = Moment.of(earlier, cutoff), np.flatnonzero(earlier.lengths)[:TRAINING_USERS]
+    closeness = Closeness(moment.histories(earlier), context.content)
+    before, taken = earlier.take(users), events.keep(later).take(users)
     taken_up = taken.totals(np.ones(len(taken.items))).csr().sign()
-    items, unsold = _training_items(context, past.buyers, np.asarray(taken_up.sum(axis=0)))
+    items, unsold = _training_items(context, closeness.buyers, np.asarray(taken_up.sum(axis=0)))
     prior = np.tile([_PRIOR.get(name, 0.0) for name in (*ACTIVITY, *AFFINITY)], (2, 1))
     if not len(items):
-        return AudienceModel(prior)
+        return prior
 
     counted = ~(unsold & (before.totals(np.ones(len(before.items))).csr()[:, items].toarray() > 0))
     labels = (taken_up[:, items].toarray() * counted).astype(np.float32)
     labels /= np.sqrt(1 + labels.sum(axis=0) / 20)  # a best seller should not speak for all items
-    activity, affinities = past.activity(before), past.affinities(before, items, unsold)
+    activity, affinities = moment.activity(before), moment.affinities(before, closeness.kernels(items, unsold))
     activity -= activity.mean(axis=0)
-    known, totals = _known(past.buyers[items]) * ~unsold, labels.sum(axis=0)
-    mixing = np.array([1 - known, known])
+    mixing, totals = _mixing(closeness.buyers[items] * ~unsold), labels.sum(axis=0)
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         """Each item's own level is profiled out, which leaves a softmax over users."""
         weights = flat.reshape(prior.shape)
-        logits = _logits(weights, activity, affinities, known)
+        logits = _logits(weights.T @ mixing, activity, affinities)
         logits -= logits.max(axis=0)
         rates = np.exp(logits) * counted
         sums = rates.sum(axis=0) + 1e-30
@@ -70,26 +91,18 @@ def learn_audiences(context: Context) -> AudienceModel:
         loss = totals @ np.log(sums) - np.sum(labels * logits, dtype=float) + SHRINKAGE * np.sum((weights - prior) ** 2)
         return float(loss), (mixing @ slopes.T + 2 * SHRINKAGE * (weights - prior)).ravel()
 
-    return AudienceModel(minimize(objective, prior.ravel(), 40, 1e-6)[0].reshape(prior.shape))
+    return minimize(objective, prior.ravel(), 40, 1e-6)[0].reshape(prior.shape)
 
 
-def _logits(weights: np.ndarray, activity: np.ndarray, affinities: np.ndarray, known: np.ndarray) -> np.ndarray:
-    mixed = (weights.T @ np.array([1 - known, known])).astype(np.float32)
-    return activity @ mixed[: len(ACTIVITY)] + np.einsum("gui,gi->ui", affinities, mixed[len(ACTIVITY) :])
+def _logits(weights: np.ndarray, activity: np.ndarray, affinities: np.ndarray) -> np.ndarray:
+    of_activity, of_affinity = np.split(weights.astype(np.float32), [len(ACTIVITY)])
+    return activity @ of_activity + np.einsum("gui,gi->ui", affinities, of_affinity)
 
 
-def _known(buyers: np.ndarray) -> np.ndarray:
-    return buyers / (buyers + HALF_KNOWN)
-
-
-def _sample(context: Context) -> People:
-    panel = context.panel
-    return panel.take(np.arange(min(np.searchsorted(panel.events.starts, SAMPLED_EVENTS), len(panel))))
-
-
-def _now(context: Context) -> float | None:
-    summary = context.summary
-    return summary.times[1] if summary.clock == "time" and summary.times else None
+def _mixing(buyers: np.ndarray) -> np.ndarray:
+    """(2, items): each item's share of the weights for new items, and of those for known ones."""
+    known = buyers / (buyers + HALF_KNOWN)
+    return np.array([1 - known, known])
 
 
 def _latest(context: Context, events: Events, keys: np.ndarray) -> tuple[np.ndarray, float | None]:
@@ -106,8 +119,9 @@ def _latest(context: Context, events: Events, keys: np.ndarray) -> tuple[np.ndar
 
 def _training_items(context: Context, earlier: np.ndarray, later: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Launches, then known items; and which to read as unsold. Known items stand in where launches are few."""
+    most = max(4, min(TRAINING_ITEMS, KERNEL_ENTRIES // len(earlier)))
     draws = np.log((context.item_keys + 1.0) / 2.0**64) / np.maximum(later, 1e-9)
     order = np.argsort(-draws, kind="stable")[: np.count_nonzero(later)]
-    launches, known = order[earlier[order] == 0][:TRAINING_ITEMS], order[earlier[order] > 0][:TRAINING_ITEMS]
-    unsold = np.r_[launches, known[: max(0, TRAINING_ITEMS // 2 - len(launches))]]
+    launches, known = order[earlier[order] == 0][:most], order[earlier[order] > 0][:most]
+    unsold = np.r_[launches, known[: max(0, most // 2 - len(launches))]]
     return np.r_[unsold, known], np.arange(len(unsold) + len(known)) < len(unsold)

@@ -35,9 +35,8 @@ def stores_pairs(summary: LogSummary) -> bool:
     return has_baskets(summary) and summary.baskets > summary.users
 
 
-def positive(context: Context, events: Events) -> Events:
+def positive(events: Events, like_at: float | None) -> Events:
     """Without dislikes and low ratings."""
-    like_at = context.settings.like_at
     return events.keep((events.weights > 0) & ~(events.values < (-np.inf if like_at is None else like_at)))
 
 

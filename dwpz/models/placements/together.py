@@ -28,7 +28,7 @@ TREND = 0.7  # the power of a companion's recent share over its long-run share
 
 def count_pairs(context: Context, people: People) -> Pairs:
     """In a log without baskets, all that a user has had counts as one."""
-    summary, width, events = context.summary, context.summary.items, positive(context, people.events)
+    summary, width, events = context.summary, context.summary.items, positive(people.events, context.settings.like_at)
     owners = events.owners
     begins = np.diff(owners, prepend=-1) != 0
     if has_baskets(summary):

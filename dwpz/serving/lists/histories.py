@@ -67,7 +67,7 @@ def read_histories(run: ServedRun, source: Source, scale: Scale | None) -> list[
 
     refuse_after_fork("read a table of histories")
     log = run.log
-    history = reader.read_history(source, log.catalogue, run.items.columns, log.summary, log.schema, scale)
+    history = reader.read_history(source, log.catalogue, run.items.columns, log.summary, run.schema, scale)
     if history.users.tolist() == [reader.NEWCOMER]:
         return [Histories(history.users, history.events)]
     found, parts = run.find_users(history.users.tolist()), []
@@ -125,7 +125,7 @@ def _kind(run: ServedRun, event: FreshEvent) -> tuple[float, bool]:
     """Its weight, and whether it keeps the item out of lists."""
     if event.event is None:
         return 1.0, True
-    kinds = {kind.name: kind for kind in run.log.schema.event_types if not kind.cancels}
+    kinds = {kind.name: kind for kind in run.schema.event_types if not kind.cancels}
     if (kind := kinds.get("_".join(event.event.lower().replace("-", " ").split()))) is None:
         raise InputError(f"A fresh event cannot be of the kind {event.event!r}. Use {', '.join(kinds) or 'no kind'}.")
     return kind.weight, kind.consumes
