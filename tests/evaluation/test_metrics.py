@@ -6,6 +6,7 @@ from sklearn.calibration import calibration_curve as reference_curve
 from dwpz.evaluation import baselines
 from dwpz.evaluation.comparison import calibration_curve
 from dwpz.evaluation.metrics import Tally, score_lists, score_probabilities
+from dwpz.models.events import Events
 from dwpz.numerics.auc import auc_by_row
 from dwpz.numerics.rows import Rows
 from tests.evaluation.cases import people, random_rows
@@ -103,4 +104,5 @@ def test_baseline_lists_hold_the_best_allowed_unseen_items():
 
 def test_item_means_shrink_to_the_overall_mean():
     ratings = Rows.from_lengths([2, 1], [0, 1, 0], [5, 2, 5], 3)
-    assert baselines.item_means(ratings) == pytest.approx([30 / 7, 22 / 6, 4])
+    totals = baselines.ItemTotals.of(Events.from_rows(ratings), np.ones(3, bool), np.inf, like_at=4)
+    assert totals.mean(totals.ratings) == pytest.approx([30 / 7, 22 / 6, 4])

@@ -56,8 +56,8 @@ def score_split(
     test = TestSet(training, plan.blocks, relevance, _allowed(log, protocol, found), top)
     blocks = KeyRange.sample(MOST_TESTED / found.tested).parts(plan.blocks)
 
-    tallies: dict[str, Tally] = {}
-    for sharing in sharings:
+    tallies: dict[str, Tally] = dict.fromkeys(sharings, Tally())
+    for sharing in sorted(sharings, key=lambda each: each != "learned"):  # the others build on its steps
         logger.info("Fitting and scoring: %s.", SYSTEMS[sharing][0].lower())
         run = SharingRun(RecommenderRun(scratch, plan, training), sharing)
         with tasks.phase("evaluate"):
