@@ -5,13 +5,12 @@ import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, Info, ProcessCollector, generate_latest
 from pydantic_core import to_json
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from dwpz import __version__
 from dwpz.errors import DwpzError, InputError
@@ -19,6 +18,7 @@ from dwpz.serving.errors import ForgottenUser, UnknownId
 from dwpz.serving.http import messages
 from dwpz.serving.http.following import Follower
 from dwpz.serving.http.middleware import Access, Measured
+from dwpz.serving.http.queries import parameters_of, parsed
 from dwpz.serving.online import FreshEvent
 from dwpz.store.pointer import read_pointer
 from dwpz.store.store import Store
@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 BODY_BYTES = 1 << 18
 _THREADS = 16  # they mostly wait for the list of forgotten users, on S3
+# FastAPI would send URLs, which hold users' ids, to any collector that the environment names.
+_NO_TELEMETRY: Any = dict.fromkeys(("auto_configure", "tracing", "metrics", "logs"), False)
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     404: {"model": messages.Refusal, "description": "The user was forgotten, or the item is unknown."},
     422: {"model": messages.Refusal, "description": "A field or a filter cannot be used."},
@@ -54,11 +56,20 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
         online = follower.online
         return {"items": online.similar(asked.item, asked.options(), asked.together), "run": online.run_id}
 
-    app = FastAPI(title="dwpz", version=__version__, lifespan=lifespan, redoc_url=None, responses=_REFUSALS)
+    app = FastAPI(
+        title="dwpz",
+        version=__version__,
+        lifespan=lifespan,
+        redoc_url=None,
+        responses=_REFUSALS,
+        max_body_size=BODY_BYTES,
+        telemetry=_NO_TELEMETRY,
+    )
 
-    @app.get("/recommend", response_model=messages.ListReply)
-    async def recommend(asked: Annotated[messages.ListQuery, Query()]) -> Response:
+    @app.get("/recommend", response_model=messages.ListReply, openapi_extra=parameters_of(messages.ListQuery))
+    async def recommend(request: Request) -> Response:
         """A user's list, a list for a basket of items, or one for both."""
+        asked = parsed(request, messages.ListQuery)
         return await answered(listed, asked, [FreshEvent(item) for item in asked.item])
 
     @app.post("/recommend", response_model=messages.ListReply)
@@ -67,10 +78,10 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
         fresh = [FreshEvent(event) if isinstance(event, str) else event.fresh() for event in asked.events]
         return await answered(listed, asked, fresh)
 
-    @app.get("/similar", response_model=messages.SimilarReply)
-    async def similar(asked: Annotated[messages.SimilarQuery, Query()]) -> Response:
+    @app.get("/similar", response_model=messages.SimilarReply, openapi_extra=parameters_of(messages.SimilarQuery))
+    async def similar(request: Request) -> Response:
         """Items like this one, or items that are bought with it."""
-        return await answered(alike, asked)
+        return await answered(alike, parsed(request, messages.SimilarQuery))
 
     @app.get("/health", response_model=messages.Health)
     def health() -> Response:
@@ -96,7 +107,6 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
         schema["security"] = [{"token": []}]
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_exception_handler(DwpzError, _refused)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=BODY_BYTES)
     app.add_middleware(Access, token=token)
     app.add_middleware(Measured, registry=registry, routes=frozenset(app.openapi()["paths"]))
     return app
@@ -109,8 +119,8 @@ def _json(content: Any, status: int = 200) -> Response:
 
 
 async def _invalid(request: Request, error: Any) -> Response:
-    problems = [f"{'.'.join(map(ascii, found['loc'][1:]))[:100]}: {found['msg']}" for found in error.errors()[:3]]
-    return _json({"detail": "; ".join(problems).replace("'", "")}, 422)
+    problems = [f"{'.'.join(map(str, found['loc']))[:100]}: {found['msg']}" for found in error.errors()[:3]]
+    return _json({"detail": "; ".join(problems).encode(errors="replace").decode()}, 422)
 
 
 async def _refused(request: Request, error: Exception) -> Response:
