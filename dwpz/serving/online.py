@@ -1,14 +1,14 @@
 """One list at a time, as plain values and without data frames: what a service calls for each request."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, cast
 
 import numpy as np
 
-from dwpz.data.ids import text_array
+from dwpz.data.ids import keys_of, text_array
 from dwpz.data.queries.attributes import as_written
-from dwpz.numerics.rows import Rows
+from dwpz.models.results import Lists
 from dwpz.serving.lists.histories import VISITOR, FreshEvent, with_fresh_events
 from dwpz.serving.lists.ranking import best_lists
 from dwpz.serving.lists.recipients import Basis, Recipients, StoredUsers, Visitors, recipients_of
@@ -21,6 +21,11 @@ from dwpz.store.runs import Run
 
 __all__ = ["FreshEvent", "Listing", "Online", "warm_up"]
 _USUAL = ListOptions()
+_SELECTING = [
+    (field.name, field.default)
+    for field in fields(ListOptions)
+    if field.name not in ("top", "titles", "columns", "because")
+]
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Online:
 
     def recommend(self, user: Any, fresh: Sequence[FreshEvent] = (), options: ListOptions = _USUAL) -> Listing:
         """A stored user's list, after their `fresh` events if there are any. With no user, those are a basket."""
+        if not fresh and (stored := self.stored(user, options)) is not None:
+            return stored
         run, unknown = self._run, list[str]()
         rules = self._rules(options)
         who = Visitors.strangers(run, text_array([VISITOR])) if user is None else self._find(user)
@@ -46,11 +53,24 @@ class Online:
             stored = who.people(run) if isinstance(who, StoredUsers) else None
             visitor, unknown = with_fresh_events(run, who.ids[0], stored, fresh)
             who = visitor if len(unknown) < len(fresh) else who
-        lists = best_lists(run, who, rules)
-        columns: dict[str, list[Any]] = {"score": _short(lists.scores.values), "p_like": _short(lists.p_like)}
-        if options.because:
-            columns["because"] = [None if item < 0 else run.items.ids[item] for item in lists.because.tolist()]
-        return Listing(who.basis, self._rows(lists.scores, columns, options), unknown)
+        return Listing(who.basis, self._listed(best_lists(run, who, rules), slice(None), options), unknown)
+
+    def stored(self, user: Any, options: ListOptions = _USUAL) -> Listing | None:
+        """The answer if it is simply the head of a stored list, and otherwise None. Quick enough for an event loop."""
+        run = self._run
+        if not isinstance(user, str) or _selects(options):
+            return None
+        keys = keys_of([user])
+        block = int(keys[0]) * run.plan.blocks >> 64
+        members, lists = run.members(block), run.lists(block)
+        row = int(members.keys.searchsorted(keys[0]))
+        if row == len(members.keys) or members.keys[row] != keys[0] or run.forgotten.among(keys)[0]:
+            return None
+        span = lists.scores.span(row)
+        head = slice(span.start, span.start + options.top)
+        if head.stop > span.stop or not run.items.catalogue.available[lists.scores.columns[head]].all():
+            return None
+        return Listing("user", self._listed(lists, head, options), [])
 
     def similar(self, item: Any, options: ListOptions = _USUAL, together: bool = False) -> list[dict[str, Any]]:
         """item, rank and similarity, then what the options add."""
@@ -58,7 +78,7 @@ class Online:
         options.check_for("similar")
         rules = self._rules(options)
         related = related_items(run, np.array([run.find_item(item)]), rules, together)
-        return self._rows(related, {"similarity": _short(related.values)}, options)
+        return self._rows(related.columns, {"similarity": _short(related.values)}, options)
 
     def _rules(self, options: ListOptions) -> Rules:
         """A site may well name items that are newer than the run, which is worth neither a check nor a notice."""
@@ -73,14 +93,31 @@ class Online:
         [(_, who)] = recipients_of(self._run, self._run.find_users([user]).refuse_forgotten())
         return who
 
-    def _rows(self, listed: Rows, values: dict[str, list[Any]], options: ListOptions) -> list[dict[str, Any]]:
-        index, items = self._run.items, listed.columns
+    def _listed(self, lists: Lists, entries: slice, options: ListOptions) -> list[dict[str, Any]]:
+        values: dict[str, list[Any]] = {
+            "score": _short(lists.scores.values[entries]),
+            "p_like": _short(lists.p_like[entries]),
+        }
+        if options.because:
+            ids = self._run.items.ids
+            values["because"] = [None if item < 0 else ids[item] for item in lists.because[entries].tolist()]
+        return self._rows(lists.scores.columns[entries], values, options)
+
+    def _rows(self, items: np.ndarray, values: dict[str, list[Any]], options: ListOptions) -> list[dict[str, Any]]:
+        index = self._run.items
         columns = {"item": index.ids[items].tolist(), "rank": list(range(1, len(items) + 1)), **values}
         if options.titles:
             columns["title"] = [title or None for title in index.titles[items].tolist()]
         for column in map(index.column, options.item_columns):
             columns.setdefault(column_label(column.name), as_written(column, items))
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _selects(options: ListOptions) -> bool:
+    """Whether an option may change which items are listed. For a list of ids, or `repeats`, any value but None may."""
+    return any(
+        getattr(options, name) is not None if usual is None else getattr(options, name) for name, usual in _SELECTING
+    )
 
 
 def _short(values: np.ndarray) -> list[float | None]:

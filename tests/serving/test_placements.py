@@ -98,6 +98,13 @@ def test_the_online_core_agrees_with_the_tables(served, market, market_store, co
     assert (
         items(online.recommend(1.0, (), ListOptions(**options))) == served.recommend("1", **options)["item"].to_list()
     )
+    stored = served.recommend("3", top=4, because=True).drop("user", "basis", "run", "score").to_dicts()
+    quick = online.stored("3", ListOptions(top=4, because=True))
+    assert quick == online.recommend(3.0, (), ListOptions(top=4, because=True))
+    assert [{name: row[name] for name in stored[0]} for row in quick.items] == stored
+    assert all(
+        online.stored("3", ListOptions(**more)) is None for more in ({"allow": []}, {"top": 21}, {"new_items": 1})
+    )
     basket = online.recommend(None, [FreshEvent("5"), FreshEvent("9"), FreshEvent("what")])
     assert (items(basket), basket.unknown_items) == (served.recommend(history=[5, 9])["item"].to_list(), ["what"])
     assert [row["item"] for row in online.similar("5", together=True)] == list(
@@ -116,7 +123,7 @@ def test_the_online_core_agrees_with_the_tables(served, market, market_store, co
     assert items(online.recommend("1", fresh)) == expected and best not in expected
     dwpz.forget(store, "1")
     with pytest.raises(ForgottenUser):
-        online.recommend("1", fresh)
+        online.recommend("1")
 
 
 @pytest.fixture(scope="module")
