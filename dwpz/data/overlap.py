@@ -30,9 +30,10 @@ def check_spelling(name: str, ids: pl.Series, other_name: str, others: pl.Series
     twins = _loosened(strangers).join(_loosened(missing_from(others, ids)), on="loose").sort("id", "id_right")
     twins = twins.unique("loose", keep="first", maintain_order=True)
     if len(twins) >= max(3, 0.02 * min(len(ids), len(others))):
+        ours, theirs = twins["id"], twins["id_right"]
         raise InputError(
-            f"{len(twins):,} {what} ids are written differently in the two places: {name} has {listed(twins['id'][:3])} "
-            f"where {other_name} has {listed(twins['id_right'][:3])}. {_cause(twins['id'], twins['id_right'], what)}"
+            f"{len(twins):,} {what} ids are written differently in the two places: {name} has {listed(ours[:3])} "
+            f"where {other_name} has {listed(theirs[:3])}. {_cause(ours, theirs, what)}"
         )
 
 

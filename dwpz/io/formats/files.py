@@ -121,8 +121,9 @@ def _objects(url: str) -> list[File]:
     if not found or not found[0]["size"]:  # an empty object may only mark a folder
         listing = {entry["path"].removeprefix(base): entry for entry in bucket.list(base).collect()}
         table = re.sub(r"([^/]+=[^/]*/)+$", "", base)  # one partition of a table has the log above it
-        above = [] if table == base else bucket.list_with_delimiter(table)["common_prefixes"]
         for marker, kind in _TABLE_LOGS.items():
+            page = [] if table == base else next(iter(bucket.list(table + marker.split("/")[0], chunk_size=1000)), [])
+            above = [entry["path"] for entry in page]
             if any(fnmatchcase(f"/{path}", f"*/{marker}*") for path in (*listing, *above)):
                 _refuse_table_format(url, kind)
         pattern = key.removeprefix(base).split("/") if is_glob else ["**"]

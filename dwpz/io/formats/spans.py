@@ -76,7 +76,8 @@ def split(file: File, reading: Reading, rows: int) -> tuple[list[Span], int]:
     else:
         ends = content.head.count(b"{") if content.is_array else content.head.count(b"\n") or content.head.count(b"\r")
         length = file.size
-        total = int(length * (packing_ratio(file) if content.is_packed else 1) * ends / max(len(content.head), 1))
+        growth = (packing_ratio(file) if content.is_packed else 1) / (2 if content.wide else 1)
+        total = int(length * growth * ends / max(len(content.head), 1))
         if content.is_packed or content.wide or content.is_array or file.piped:
             return [Span(file)], total
         rows = min(rows, max(1, total * limits.PIECE_BYTES // max(length, 1)))

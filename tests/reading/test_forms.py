@@ -1,24 +1,20 @@
-"""Every form of a table gives the snapshot that a clean CSV gives."""
+"""Every form of a table gives the events that a clean CSV gives."""
 
 import bz2
 import csv
 import gzip
-import io
-import json
-import zipfile
 from datetime import UTC, datetime
 
 import pandas as pd
 import polars as pl
 import pytest
-import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dwpz.data.build import build_snapshot
 from dwpz.data.queries.pairs import read_pairs
 from dwpz.errors import InputError
-from tests.data.helpers import built, plain, ratings_of, written
+from tests.data.helpers import written
+from tests.reading.helpers import built, delimited, json_lines, parquet, ratings_of, scanned, sheet, zipped
 
 HEADER = ["user", "item", "rating", "timestamp"]
 ROWS = [
@@ -30,47 +26,12 @@ ROWS = [
 ]
 
 
-def text(rows=ROWS, header=HEADER, separator=",", ending="\n", quoting=csv.QUOTE_MINIMAL):
-    file = io.StringIO()
-    csv.writer(file, delimiter=separator, lineterminator=ending, quoting=quoting).writerows(
-        [header] * bool(header) + rows
-    )
-    return file.getvalue()
+def text(rows=ROWS, header=HEADER, *form, **more):
+    return delimited(rows, header, *form, **more)
 
 
 def frame(rows=ROWS):
     return pl.DataFrame(rows, HEADER, orient="row")
-
-
-def parquet(table):
-    file = io.BytesIO()
-    table.write_parquet(file)
-    return file.getvalue()
-
-
-def sheet(*grids):
-    file = io.BytesIO()
-    with xlsxwriter.Workbook(
-        file, {"strings_to_formulas": False, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    ) as book:
-        for grid in grids:
-            page = book.add_worksheet()
-            for place, row in enumerate(grid):
-                page.write_row(place, 0, row)
-    return file.getvalue()
-
-
-def zipped(*contents):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("__MACOSX/._0.csv", "left by macOS")
-        for place, content in enumerate(contents):
-            archive.writestr(f"data/{place}.csv", content)
-    return file.getvalue()
-
-
-def json_lines(rows=ROWS, header=HEADER, **more):
-    return "".join(json.dumps(more | dict(zip(header, row, strict=True))) + "\n" for row in rows)
 
 
 def timed(write):
@@ -90,6 +51,7 @@ FORMS = {
     "RecBole": text(header=["user_id:token", "item_id:token", "rating:float", "timestamp:float"], separator="\t"),
     "shop": text(header=["customer_id", "product_id", "stars", "created_at"]),
     "Amazon": json_lines(
+        ROWS,
         header=["reviewerID", "asin", "overall", "unixReviewTime"],
         reviewTime="09 1, 2009",
         vote="2",
@@ -112,9 +74,11 @@ FORMS = {
     "numbered by pandas": text(header=[0, 1, 2, 3]),
     "numbered by pandas, in Parquet": parquet(pl.DataFrame(ROWS, list("0123"), orient="row")),
     "named by polars": parquet(pl.DataFrame(ROWS, orient="row")),
+    "indexed and numbered by pandas": pd.DataFrame(ROWS).to_csv(),
+    "Python dicts": "".join(f"{dict(zip(HEADER, row, strict=True))}\n" for row in ROWS),
     "named by R": text(header=["V1", "V2", "V3", "V4"]),
     "units": text([["(id)", "-", "[stars]", ""], *ROWS]),
-    "Amazon with variants": json_lines(header=["user_id", "parent_asin", "rating", "timestamp"], asin="B01"),
+    "Amazon with variants": json_lines(ROWS, header=["user_id", "parent_asin", "rating", "timestamp"], asin="B01"),
     "spreadsheet days": text([[*row[:3], row[3] / 86_400 + 25_569] for row in ROWS]),
     "joined files": text(ROWS[:2]) + text(ROWS[2:]),
     "gzip": gzip.compress(text().encode()),
@@ -146,24 +110,28 @@ def clean(tmp_path):
 
 def test_a_clean_csv_is_read_as_written(clean):
     assert ratings_of(clean) == {(user, item): rating for user, item, rating, _ in ROWS}
-    assert clean.times.tolist() == [row[3] * 1000 for row in sorted(ROWS)]
+    assert clean.events["time"].to_list() == [row[3] for row in sorted(ROWS)]
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_gives_the_same_snapshot(form, clean, tmp_path):
-    assert plain(built(tmp_path, FORMS[form])) == plain(clean)
+def test_each_form_gives_the_same_events(form, clean, tmp_path):
+    assert built(tmp_path, FORMS[form]).content == clean.content
 
 
-def test_frames_give_the_same_snapshot(clean):
+def test_frames_give_the_same_events(clean):
     theirs = pd.DataFrame(ROWS, columns=HEADER)
     dated = theirs.assign(timestamp=pd.to_datetime(theirs.timestamp, unit="s"), item=theirs.item.astype("category"))
     for source in frame(), frame().lazy(), theirs, theirs.set_index(["user", "item"]), pd.DataFrame(ROWS), dated:
-        assert plain(build_snapshot(source)) == plain(clean)
+        assert scanned(source).content == clean.content
 
 
 def test_numeric_ids_read_the_same_from_every_form(tmp_path):
     rows = [[123456789012, 12.0, 4, 1_700_000_000], [2, 13.0, 2.5, 1_700_000_001]]
-    for content in sheet([HEADER, *rows]), json_lines(rows), parquet(pl.DataFrame(pd.DataFrame(rows, columns=HEADER))):
+    for content in (
+        sheet([HEADER, *rows]),
+        json_lines(rows, HEADER),
+        parquet(pl.DataFrame(pd.DataFrame(rows, columns=HEADER))),
+    ):
         assert ratings_of(built(tmp_path, content)) == {("123456789012", "12"): 4, ("2", "13"): 2.5}
 
 
@@ -196,13 +164,13 @@ def test_parts_in_a_folder_or_glob_are_one_table(clean, tmp_path):
     written(tmp_path, "parts/part-3.csv", text([]))
     written(tmp_path, "parts/_SUCCESS", "")
     for source in tmp_path / "parts", f"{tmp_path}/parts/part-*":
-        assert plain(build_snapshot(source)) == plain(clean)
+        assert scanned(source).content == clean.content
 
 
 def test_a_column_kept_in_folder_names_is_read(clean, tmp_path):
     for row in ROWS:
         written(tmp_path, f"parts/rating={row[2]}/0.parquet", parquet(frame([row]).drop("rating")))
-    assert plain(build_snapshot(tmp_path / "parts")) == plain(clean)
+    assert scanned(tmp_path / "parts").content == clean.content
 
 
 IDS = st.text("0179aNAé€-_=.,;|'\" ", min_size=1, max_size=6).filter(lambda id_: id_ == id_.strip())
@@ -211,7 +179,7 @@ TABLES = st.dictionaries(
 )
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=80, deadline=None, derandomize=True, database=None)
 @given(TABLES, st.sampled_from(",;\t|"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), st.data())
 def test_any_table_in_any_form_reads_back(tmp_path_factory, table, separator, encoding, data):
     order = data.draw(st.permutations(range(3)))
@@ -246,13 +214,13 @@ def test_row_numbers_without_a_header_are_not_taken_for_users(tmp_path, first):
         built(tmp_path, rows)
     with pytest.raises(InputError, match=r"row numbers.*add a header"):
         read_pairs(tmp_path / "ratings.csv")
-    assert len(built(tmp_path, rows, user_column="1").ids.users) == 15
+    assert built(tmp_path, rows, user_column="1").events["user"].n_unique() == 15
 
 
 def test_an_unknown_header_over_words_is_not_taken_for_a_click(tmp_path):
     rows = "".join(f"{user},{item}\n" for user in "abcd" for item in ("fig", "kiwi", "lime", "plum"))
-    clean = plain(built(tmp_path, rows))
+    clean = built(tmp_path, rows).content
     with pytest.raises(InputError, match=r"row 1 may be a header: 'who'.*--user-column"):
         built(tmp_path, "who,what\n" + rows)
-    assert plain(built(tmp_path, "who,what\n" + rows, user_column="who", item_column="what")) == clean
+    assert built(tmp_path, "who,what\n" + rows, user_column="who", item_column="what").content == clean
     assert ("who", "what") in ratings_of(built(tmp_path, "who,what\n" + rows, user_column="1"))

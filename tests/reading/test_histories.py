@@ -1,13 +1,18 @@
 """Pairs, lists of ids and histories."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
 from dwpz.data.ids import keys_of, positions, text_array
+from dwpz.data.log import Catalogue
 from dwpz.data.queries.history import read_history
 from dwpz.data.queries.pairs import read_ids, read_pairs
 from dwpz.errors import InputError
-from tests.data.helpers import built, written
+from dwpz.models.inputs import LogSummary, People
+from tests.data.helpers import written
+from tests.reading.helpers import built
 
 TITLES = [
     "Matrix, The (1999)",
@@ -20,16 +25,37 @@ TITLES = [
 ]
 
 
-@pytest.fixture
-def history(tmp_path):
-    def read(content, scale=None, ratings="user,item,rating\na,0,0.5\na,1,5\n"):
-        snapshot = built(
-            tmp_path, ratings, "item\ttitle\n" + "".join(f"{n}\t{title}\n" for n, title in enumerate(TITLES))
-        )
-        found = read_history(written(tmp_path, "history.csv", content), snapshot, scale)
-        return dict(zip(found.ratings.columns.tolist(), found.ratings.values.tolist(), strict=True)), found
+ITEMS = "item\ttitle\n" + "".join(f"{n}\t{title}\n" for n, title in enumerate(TITLES))
+SHOP = "user,item,timestamp,event\na,0,1700000000,view\na,1,1700000001,buy\n"
+
+
+@cache
+def store_of(folder, ratings, items):
+    read = built(folder, ratings, items)
+    ids, schema, times = text_array(read.items.ids), read.schema, read.events["time"]
+    catalogue = Catalogue(ids, read.items.titles, keys_of(ids), np.ones(len(ids), bool))
+    span = (times.min(), times.max()) if times.count() else None
+    return (
+        catalogue,
+        read.columns,
+        LogSummary(schema.feedback, schema.clock, 1, len(ids), 1, 1, span, schema.scale),
+        schema,
+    )
+
+
+def history_reader(folder):
+    def read(content, scale=None, ratings="user,item,rating\na,0,0.5\na,1,5\n", items=ITEMS):
+        catalogue, columns, summary, schema = store_of(folder, ratings, items)
+        found = read_history(written(folder, "history.csv", content), catalogue, columns, summary, schema, scale)
+        rows = People.newcomers(found.events, summary).histories
+        return dict(zip(rows.columns.tolist(), rows.values.tolist(), strict=True)), found
 
     return read
+
+
+@pytest.fixture
+def history(tmp_path):
+    return history_reader(tmp_path)
 
 
 def test_keys_never_change_and_positions_agree_with_a_dictionary():
@@ -114,7 +140,7 @@ def test_other_forms_of_history(content, history):
 def test_several_people_and_repeated_ratings(history):
     _, found = history("user,item,rating,date\nb,1,2,2024-02-01\nb,1,5,2024-01-01\na,2,3,2024-01-01\n")
     assert found.users.tolist() == ["a", "b"]
-    np.testing.assert_array_equal(found.ratings.csr().toarray()[:, 1:3], [[0, 3], [2, 0]])
+    np.testing.assert_array_equal(found.events.latest_ratings().csr().toarray()[:, 1:3], [[0, 3], [2, 0]])
 
 
 def test_another_scale_must_be_stated(history):
@@ -138,3 +164,47 @@ def test_clicks_need_no_rating_and_a_history_must_match_something(history):
 def test_a_translated_title_is_matched_by_the_original(history):
     ratings, _ = history("Title,Original Title,Year,Your Rating\nSieben,Se7en,1995,4\nHamlet,Gamlet,1948,2\n")
     assert ratings == {4: 4, 2: 2}
+
+
+@pytest.mark.parametrize("content", ["", "\n\n", "user,item\n", "# nobody yet\n"])
+def test_a_table_of_pairs_may_be_empty(content, tmp_path):
+    assert read_pairs(written(tmp_path, "pairs.csv", content)).is_empty()
+
+
+@pytest.mark.parametrize("header", ["id,nameEng,rating", "id,film,rating", "movie_id,what,rating"])
+@pytest.mark.parametrize("numbers", [(1, 2, 3), (5, 3, 1)])
+def test_row_numbers_are_no_item_ids(header, numbers, history):
+    rows = "{},Seven,5\n{},Fast & Furious,4\n{},The Matrix,2\n".format(*numbers)
+    assert history(f"{header}\n{rows}")[0] == {4: 5, 6: 4, 0: 2}
+
+
+def test_row_numbers_beside_unknown_titles_are_refused(history):
+    with pytest.raises(InputError, match="may only number the rows"):
+        history("id,nazwa,rating\n1,Siedem,5\n2,Szybcy,4\n3,Macierz,2\n")
+    assert history("item,note,rating\n1,so good,5\n2,not bad,4\n")[0] == {1: 5, 2: 4}
+
+
+def test_a_release_date_tells_a_film_from_its_remake(history):
+    items = "item,title,release_date\n0,Ferry,1995-01-01\n1,Comet,1961-04-20\n2,Comet,2012-12-31\n"
+    ratings, found = history("Name,Year,Rating\nFerry,1954,5\nComet,2012,4\n", items=items)
+    assert (ratings, found.unmatched) == ({2: 4}, ("row 2: 'Ferry, 1954'",))
+    assert history("title,release date,rating\nComet,20-Apr-61,3\n", items=items)[0] == {1: 3}
+
+
+def test_a_history_is_read_as_the_log_is(history):
+    rows = "b,2.0,2024-01-03,buy\nb,1,2024-01-01,view\nb,3,2024-01-02,buy\nb,3,2024-01-04,refund\n"
+    events = history("user,item,date,event\n" + rows, ratings=SHOP)[1].events
+    assert (events.items.tolist(), events.times.tolist()) == ([1, 2], [1_704_067_200, 1_704_240_000])
+    assert (events.weights.tolist(), events.consumed.tolist()) == (pytest.approx([0.2, 1]), [False, True])
+
+
+def test_positions_against_a_log_with_dates_are_its_last_moments(history):
+    for content in "item,time\n4,2\n5,1\n", 'user,items\nb,"[5, 4]"\n':
+        events = history(content, ratings=SHOP)[1].events
+        assert (events.items.tolist(), events.times.tolist()) == ([5, 4], [1_700_000_000, 1_700_000_001])
+
+
+def test_items_without_ratings_are_favourites_unless_a_column_may_hold_them(history):
+    assert history("2\n4\n")[0] == {2: 5, 4: 5}
+    with pytest.raises(InputError, match="is column 'mark' a rating"):
+        history("item,mark\n2,1\n")

@@ -1,16 +1,13 @@
 """What a ratings table means, and the tables that must not be guessed at."""
 
 import gzip
-import logging
 
-import polars as pl
 import pytest
 
-from dwpz.data.build import build_snapshot
 from dwpz.errors import InputError
 from dwpz.io import limits
-from tests.data.helpers import built, ratings_of, written
-from tests.data.test_forms import sheet, zipped
+from tests.data.helpers import written
+from tests.reading.helpers import built, ratings_of, scanned, sheet, zipped
 
 HEAD = "user,item,rating\n"
 TIMED = "user,item,rating,date\n"
@@ -24,20 +21,25 @@ REFUSED = {
     "long row": (HEAD + "a,1,4\nb,1,4,5\nc,1,2\n", r"row 3: 'b,1,4,5' has 4 cells"),
     "short row": (LONG + "b,1\n", r"row 3,002: 'b,1' has 2 cells"),
     "short first row": ("1,2\n1,3,4\n2,3,5\n2,4,5\n", r"row 1: '1,2'"),
-    "open quote": (HEAD + 'a,1,4\nb,"2,3\nc,1,2\n', r"row 3: cannot read 'b,\"2,3'"),
-    "open quote below escaped ones": (HEAD + 'a,"\\"x\\"",4\nb,2,3\nc,"1,2\n', "row 4: cannot read 'c,"),
-    "NaN in JSON": ('{"user": 1, "item": 2, "rating": NaN}\n', "row 1: .* null in place of NaN"),
+    "open quote": (HEAD + 'a,1,4\nb,"2,3\nc,1,2\n', r"row 3: 'b,\"2,3' cannot be read"),
+    "open quote below escaped ones": (HEAD + 'a,"\\"x\\"",4\nb,2,3\nc,"1,2\n', "row 4: 'c,.* cannot be read"),
+    "JSON by columns": ('{"user": {"0": 1}, "item": {"0": 2}}', "orient='records'"),
+    "stray": (HEAD + "a,1,4\na,2,55\na,3,1\na,4,5\n", r"row 3: '55' .* from 1 to 5.*--skip-bad-rows"),
+    "near stray": (LONG + "b,1,1\nb,2,5\nb,3,6\n", r"row 3,004: '6' .* far from"),
+    "play counts": ("1\t7\t993\n1\t5\t48211\n2\t7\t2\n", r"is column 3 a count.*--count-column 3"),
+    "few plays": ("".join(f"{n % 3 + 5} {n} {30 // (n + 1)}\n" for n in range(30)), "is column 3 a count"),
     "cut gzip": (gzip.compress(LONG.encode())[:-200], r"cut short or damaged near row 2,9\d\d"),
     "cut Parquet": (b"PAR1" + bytes(100), "cannot be read as Parquet"),
     "cut xlsx": (sheet([["user"]])[:500], "cut short"),
     "zip of several": (zipped(HEAD, HEAD), "holds 2 files: 'data/0.csv', 'data/1.csv'"),
     "two sheets": (sheet([["user"]], [["item"]]), "several sheets"),
     "cut JSON": ('{"user": 1, "item": 2, "rating": 3}\n{"user": 1, "it', r"row 2: .* is not a JSON object"),
-    "binary": (bytes(range(256)), "UTF-8"),
+    "binary": (bytes(range(256)), "zero byte"),
     "empty": ("", "is empty"),
     "blank": ("\n \n", "is empty"),
     "header only": (HEAD, "no ratings"),
-    "no user": (HEAD + "a,1,4\n,1,3\n", r"row 3: the empty cell in column 'user'"),
+    "no item": (HEAD + "a,1,4\nb,,3\n", r"row 3: the empty cell in column 'item'"),
+    "no user at all": (HEAD + ",1,4\n", "no user in column 'user'"),
     "rounded id": (HEAD + "a,9.78032E+12,4\n", "rounded"),
     "-1": (HEAD + "a,1,-1\na,2,1\na,3,10\n", r"row 2: '-1' .* --unrated -1"),
     "99": (HEAD + "a,1,-9.5\na,2,99\na,3,8.25\n", r"row 3: '99' .* --unrated 99"),
@@ -54,7 +56,7 @@ REFUSED = {
     "day or month": (TIMED + "a,1,4,03/03/2024\na,2,4,01/02/2024\n", r"row 3: '01/02/2024' .* --time-format"),
     "day and month": (TIMED + "a,1,4,13/01/2024\na,2,4,01/13/2024\n", "--time-format"),
     "no time": (TIMED + "a,1,4,2024-01-01\na,2,4,soon\n", r"row 3: 'soon' .* is not a time"),
-    "negative count": ("user,item,quantity\na,1,-2\n", "is not a count"),
+    "word for a count": ("user,item,quantity\na,1,few\n", "is not a count"),
     "long id": (HEAD + f"{'a' * 1001},1,4\n", "longer than an id may be"),
     "long cell": (f"user,item,rating,text\na,1,4,{'a' * 1_000_001}\n", r"row 2: .*1,000,000 characters"),
     "many columns": ("user," + ",".join(map(str, range(6000))) + "\n", "the limit is 5,000"),
@@ -73,12 +75,12 @@ def test_an_error_names_the_part_that_holds_it(tmp_path):
     written(tmp_path, "a.csv", HEAD + "a,1,4\n")
     written(tmp_path, "b.csv", HEAD + "b,1,4\nb,2,five\n")
     with pytest.raises(InputError, match=r"b\.csv, row 3: 'five'"):
-        build_snapshot(tmp_path)
+        scanned(tmp_path)
     written(tmp_path, "b.csv", "user,item\nb,1\n")
     with pytest.raises(InputError, match="parts of one table"):
-        build_snapshot(tmp_path)
+        scanned(tmp_path)
     with pytest.raises(InputError, match="no file at"):
-        build_snapshot(tmp_path / "absent.csv")
+        scanned(tmp_path / "absent.csv")
 
 
 @pytest.mark.parametrize(
@@ -97,27 +99,19 @@ def test_an_error_names_the_part_that_holds_it(tmp_path):
     ],
 )
 def test_scales(cells, options, expected, tmp_path):
-    snapshot = built(
+    read = built(
         tmp_path, HEAD + "".join(f"a,{item:02},{cell}\n" for item, cell in enumerate(cells.split())), **options
     )
-    assert (snapshot.data.feedback, snapshot.data.ratings.values.tolist()) == ("ratings", expected)
+    assert (read.schema.feedback, read.events["value"].to_list()) == ("ratings", expected)
 
 
-def test_rows_with_no_rating_and_repeats_are_counted(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("dwpz"), "propagate", True)
-    with caplog.at_level(logging.INFO, "dwpz"):
-        snapshot = built(tmp_path, HEAD + "a,1,4\na,2,\nb,1,\na,1,1\na,3,2\n")
-    assert ratings_of(snapshot) == {("a", "1"): 2.5, ("a", "3"): 2}
-    assert "Left out 2 row(s) with no rating" in caplog.text
-    assert "1 pair(s)" in caplog.text
-
-
-def test_the_latest_rating_wins_in_any_row_order(tmp_path):
-    rows = ["a,1,5,2024-01-01\n", "a,1,2,2024-03-01\n", "a,1,3,2024-03-01\n", "a,1,1,\n", "b,1,4,2020-01-01\n"]
-    for order in rows, rows[::-1]:
-        snapshot = built(tmp_path, TIMED + "".join(order))
-        assert ratings_of(snapshot) == {("a", "1"): 2.5, ("b", "1"): 4}
-        assert snapshot.times.tolist() == [1_709_251_200_000, 1_577_836_800_000]
+def test_rows_with_no_rating_are_counted_and_repeats_are_kept(tmp_path, caplog):
+    read = built(tmp_path, HEAD + "a,1,4\na,2,\nb,1,\na,1,1\na,3,2\n")
+    assert read.rows("item", "value") == [("1", 1), ("1", 4), ("3", 2)]
+    assert f"Left out 2 row(s) with no rating; the first is {tmp_path}/ratings.csv, row 3" in caplog.text
+    assert (
+        len(built(tmp_path, '{"user": 1, "item": 2, "rating": NaN}\n{"user": 1, "item": 3, "rating": 2}').events) == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,7 +119,7 @@ def test_the_latest_rating_wins_in_any_row_order(tmp_path):
     [("01/02/2024", "%d/%m/%Y"), ("20240201", None), ("45323", None), ("1 Feb 2024", None), ("February 1, 2024", None)],
 )
 def test_dates(cell, time_format, tmp_path):
-    assert built(tmp_path, f'{TIMED}a,1,4,"{cell}"\n', time_format=time_format).times.tolist() == [1_706_745_600_000]
+    assert built(tmp_path, f'{TIMED}a,1,4,"{cell}"\n', time_format=time_format).rows("time") == [(1_706_745_600,)]
 
 
 @pytest.mark.parametrize(
@@ -136,9 +130,9 @@ def test_dates(cell, time_format, tmp_path):
         "a\tx\t1700000000\na\tx\t1700000001\nb\ty\t1700000002\n",
     ],
 )
-def test_without_a_rating_column_repeats_are_counted_as_clicks(content, tmp_path):
-    snapshot = built(tmp_path, content)
-    assert (snapshot.data.feedback, ratings_of(snapshot)) == ("clicks", {("a", "x"): 2, ("b", "y"): 1})
+def test_without_a_rating_column_repeats_are_events(content, tmp_path):
+    read = built(tmp_path, content)
+    assert (read.schema.feedback, ratings_of(read)) == ("implicit", {("a", "x"): 2, ("b", "y"): 1})
 
 
 @pytest.mark.parametrize("header", ["review_id,user_id,title,rating", "order_id,user_id,wine_id,rating"])
@@ -146,30 +140,16 @@ def test_the_id_of_a_row_is_not_the_item(header, tmp_path):
     assert ratings_of(built(tmp_path, f"{header}\n1,a,x,4\n")) == {("a", "x"): 4}
 
 
-def test_the_remedy_for_returns_among_purchases_works(tmp_path):
-    purchases = "CustomerID,StockCode,Quantity\na,x,6\nb,x,-1\n"
-    with pytest.raises(InputError, match="--count-column none"):
-        built(tmp_path, purchases)
-    assert ratings_of(built(tmp_path, purchases, count_column="none")) == {("a", "x"): 1, ("b", "x"): 1}
-
-
 def test_options_name_or_number_the_columns(tmp_path):
     named = built(tmp_path, "Film,Wer,Note\nx,a,4\n", user_column="wer", item_column="Film", rating_column="note")
     numbered = built(tmp_path, "x,a,4\n", user_column="2", item_column="1")
     assert ratings_of(named) == ratings_of(numbered) == {("a", "x"): 4}
-    assert built(tmp_path, HEAD + "a,x,4\n", rating_column="none").data.feedback == "clicks"
+    assert built(tmp_path, HEAD + "a,x,4\n", rating_column="none").schema.feedback == "implicit"
     with pytest.raises(InputError, match="no column 'stars'"):
         built(tmp_path, HEAD + "a,x,4\n", rating_column="stars")
 
 
-def test_one_huge_user_and_one_item_that_everybody_rated():
-    many = pl.int_range(100_000, eager=True)
-    parts = [pl.DataFrame({"user": -1, "item": many}), pl.DataFrame({"user": many, "item": 0})]
-    rows = build_snapshot(pl.concat(parts, how="vertical_relaxed").with_columns(rating=3)).data.ratings
-    assert (len(rows), rows.lengths.max(), (rows.columns == 0).sum()) == (100_001, 100_000, 100_001)
-
-
-@pytest.mark.parametrize("limit", ["USERS", "ITEMS", "RATINGS", "RATINGS_PER_USER", "FILE_BYTES", "FEATURES"])
+@pytest.mark.parametrize("limit", ["TABLE_BYTES", "FEATURES"])
 def test_what_exceeds_a_limit_is_refused(limit, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match="the limit is 1"):

@@ -3,21 +3,22 @@
 import polars as pl
 import pytest
 
-from dwpz.data.build import build_snapshot
+from dwpz.data.items.describe import describe, with_remarks
 from dwpz.data.synth.planted import planted
 from dwpz.errors import InputError
-from tests.data.helpers import built, columns_of, plain, written
-from tests.data.test_forms import json_lines, parquet, sheet
+from dwpz.io.options import ReadOptions
+from tests.data.helpers import written
+from tests.reading.helpers import built, columns_of, json_lines, parquet, scanned, sheet
 
 RATINGS = "userId,movieId,rating\na,1,4\na,2,3\nb,3,5\n"
 MOVIES = 'movieId,title,genres\n1,"Matrix, The (1999)",Sci-Fi|Action\n2,Amélie (2001),Comedy|Romance\n4,1984,Drama\n'
 
 
 def test_titles_years_and_lists_and_the_items_of_either_table(tmp_path):
-    snapshot = built(tmp_path, RATINGS, MOVIES)
-    assert snapshot.ids.items.tolist() == ["1", "2", "3", "4"]
-    assert snapshot.ids.titles.tolist() == ["Matrix, The (1999)", "Amélie (2001)", "", "1984"]
-    assert columns_of(snapshot) == {
+    read = built(tmp_path, RATINGS, MOVIES)
+    assert read.items.ids.to_list() == ["1", "2", "3", "4"]
+    assert read.items.titles.tolist() == ["Matrix, The (1999)", "Amélie (2001)", "", "1984"]
+    assert columns_of(read) == {
         "genres": ("list", ["Action|Sci-Fi", "Comedy|Romance", "", "Drama"]),
         "title": ("text", ["Matrix, The", "Amélie", "", "1984"]),
         "year": ("number", [1999, 2001, "nan", "nan"]),
@@ -27,10 +28,10 @@ def test_titles_years_and_lists_and_the_items_of_either_table(tmp_path):
 def test_the_start_of_a_text_stands_in_for_titles_but_never_replaces_one(tmp_path):
     long = "A man walks into a bar with a duck " * 3
     jokes = f'movieId,text\n1,"Knock  knock,\nwho is there at the door?"\n2,{long}\n'
-    snapshot = built(tmp_path, RATINGS, jokes)
-    assert snapshot.ids.titles.tolist() == ["Knock knock, who is there at the door?", f"{long[:60]}...", ""]
-    assert [column.name for column in snapshot.columns] == ["text"]
-    assert not any(built(tmp_path, RATINGS, jokes, joining=built(tmp_path, RATINGS, MOVIES)).ids.titles)
+    read = built(tmp_path, RATINGS, jokes)
+    assert read.items.titles.tolist() == ["Knock knock, who is there at the door?", f"{long[:60]}...", ""]
+    assert [column.name for column in read.columns] == ["text"]
+    assert not any(built(tmp_path, RATINGS, jokes, stored=built(tmp_path, RATINGS, MOVIES), append=True).items.titles)
 
 
 @pytest.mark.parametrize(
@@ -53,20 +54,20 @@ def test_the_start_of_a_text_stands_in_for_titles_but_never_replaces_one(tmp_pat
     ],
 )
 def test_other_ways_to_write_the_same_items(content, tmp_path):
-    assert plain(built(tmp_path, RATINGS, content)) == plain(built(tmp_path, RATINGS, MOVIES))
+    assert built(tmp_path, RATINGS, content).content == built(tmp_path, RATINGS, MOVIES).content
 
 
 def test_a_full_item_table_reads_the_same_in_any_form_and_order(tmp_path):
     data = planted(20, 60, 300)
     expected, shuffled = (
-        plain(build_snapshot(data.ratings, data.items)),
+        scanned(data.ratings, data.items).content,
         data.items.sample(fraction=1, shuffle=True, seed=0),
     )
     forms = shuffled.write_csv(separator=";", decimal_comma=True), parquet(shuffled), shuffled.write_ndjson()
     for content in *forms, sheet([shuffled.columns, *shuffled.rows()]):
-        assert plain(build_snapshot(data.ratings.reverse(), written(tmp_path, "items", content))) == expected
-    assert plain(build_snapshot(data.ratings, shuffled.to_pandas())) == expected
-    assert plain(build_snapshot(data.ratings, [shuffled[:25], shuffled[25:]])) == expected
+        assert scanned(data.ratings.reverse(), written(tmp_path, "items", content)).content == expected
+    assert scanned(data.ratings, shuffled.to_pandas()).content == expected
+    assert scanned(data.ratings, shuffled[:25], shuffled[25:]).content == expected
 
 
 def test_the_item_file_of_movielens_100k(tmp_path):
@@ -120,12 +121,12 @@ def test_tags_with_many_rows_an_item_join_the_movies(tmp_path):
 )
 def test_kinds(name, cells, kind, values, tmp_path):
     items = pl.DataFrame({"item": [1, 2, 3], name: cells})
-    assert columns_of(build_snapshot(written(tmp_path, "r.csv", RATINGS), items)) == {name: (kind, values)}
+    assert columns_of(scanned(written(tmp_path, "r.csv", RATINGS), items)) == {name: (kind, values)}
 
 
 def test_numbered_columns_are_one_embedding(tmp_path):
-    snapshot = built(tmp_path, RATINGS, "item,emb_10,emb_2\n1,0.5,1\n2,,\n3,2,3\n")
-    assert columns_of(snapshot) == {"emb": ("embedding", [[1, 0.5], ["nan", "nan"], [3, 2]])}
+    read = built(tmp_path, RATINGS, "item,emb_10,emb_2\n1,0.5,1\n2,,\n3,2,3\n")
+    assert columns_of(read) == {"emb": ("embedding", [[1, 0.5], ["nan", "nan"], [3, 2]])}
 
 
 def test_ids_and_links_are_not_features(tmp_path):
@@ -138,16 +139,16 @@ def test_ids_and_links_are_not_features(tmp_path):
 def test_options_override_kinds(tmp_path):
     items = "code,label,zip,brand_id,size\n1,Red,100,7,1\n2,Blue,200,7,2\n3,Pink,100,8,3\n"
     kinds = {"Label": "title", "zip": "category", "brand_id": "category", "size": "ignore"}
-    snapshot = built(tmp_path, RATINGS, items, kinds=kinds, item_key="code")
-    assert snapshot.ids.titles.tolist() == ["Red", "Blue", "Pink"]
-    assert {c.name: c.kind for c in snapshot.columns} == {"brand_id": "category", "title": "text", "zip": "category"}
+    read = built(tmp_path, RATINGS, items, columns=kinds, item_key="code")
+    assert read.items.titles.tolist() == ["Red", "Blue", "Pink"]
+    assert {c.name: c.kind for c in read.columns} == {"brand_id": "category", "title": "text", "zip": "category"}
     for wrong, message in (
-        ({"zap": "text"}, "no|No item table has"),
+        ({"zap": "text"}, "has a column 'zap'"),
         ({"zip": "date"}, "not a kind"),
         ({"label": "embedding"}, "no embedding"),
     ):
         with pytest.raises(InputError, match=message):
-            built(tmp_path, RATINGS, items, kinds=wrong)
+            built(tmp_path, RATINGS, items, columns=wrong)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ def test_options_override_kinds(tmp_path):
     ['1\t"Great" Cats\tx\n2\t"Open\tx\n3\tUp\tx\n', 'item;title\n"1";"\\"Great\\" Cats"\n"2";"\\"Open"\n"3";"Up"\n'],
 )
 def test_quotes_inside_titles_swallow_no_row(items, tmp_path):
-    assert built(tmp_path, RATINGS, items).ids.titles.tolist() == ['"Great" Cats', '"Open', "Up"]
+    assert built(tmp_path, RATINGS, items).items.titles.tolist() == ['"Great" Cats', '"Open', "Up"]
 
 
 @pytest.mark.parametrize(
@@ -163,25 +164,25 @@ def test_quotes_inside_titles_swallow_no_row(items, tmp_path):
 )
 def test_the_quotes_and_bytes_of_book_crossing(title, cell, tmp_path):
     items = b'"ISBN";"Book-Title"\n"1";"%s"\n"2";"Up"\n"3";"Big"\n' % cell
-    assert built(tmp_path, RATINGS, items).ids.titles.tolist() == [title, "Up", "Big"]
+    assert built(tmp_path, RATINGS, items).items.titles.tolist() == [title, "Up", "Big"]
 
 
 @pytest.mark.parametrize("header", ["", "id,year,movie\n", "wine_id,year,wine_name\n", "tconst,year,primaryTitle\n"])
 def test_where_the_title_may_be(header, tmp_path):
-    snapshot = built(tmp_path, RATINGS, header + "1,1995,Heat\n2,2009,Up\n3,1988,Big\n")
-    assert snapshot.ids.titles.tolist() == ["Heat", "Up", "Big"]
+    read = built(tmp_path, RATINGS, header + "1,1995,Heat\n2,2009,Up\n3,1988,Big\n")
+    assert read.items.titles.tolist() == ["Heat", "Up", "Big"]
 
 
 def test_words_in_a_row_are_not_taken_for_a_header(tmp_path):
-    snapshot = built(tmp_path, "user,item,rating\na,x,4\n", "code,title,form\nx,Up,TV\ny,Time,Movie\n")
-    assert snapshot.ids.titles.tolist() == ["Up", "Time"]
+    read = built(tmp_path, "user,item,rating\na,x,4\n", "code,title,form\nx,Up,TV\ny,Time,Movie\n")
+    assert read.items.titles.tolist() == ["Up", "Time"]
 
 
 @pytest.mark.parametrize(
     ("respelled", "message"),
     [
-        (lambda id_: id_.lstrip("0"), r"'1', '2', '3'.* '01', '02', '03'"),
-        (lambda id_: f"{id_}.0", r"'01\.0'.* '01'"),
+        (lambda id_: id_.lstrip("0"), r"'1', '2', '3'.* '01', '02', '03'.*leading zeros"),
+        (lambda id_: f"{id_}.0" if id_ < "10" else id_, r"'01\.0'.* '01'.*decimals"),
         (lambda id_: f"tt{id_}", r"share only 0 item ids.*'tt01'.* '01'"),
     ],
 )
@@ -203,3 +204,56 @@ def test_tags_without_a_header_go_to_the_item_and_not_the_user(tmp_path):
 def test_links_inside_lists_and_objects_are_no_features(images, tmp_path):
     rows = [[item, images, "On sale at https://a/shop"] for item in (1, 2, 3)]
     assert list(columns_of(built(tmp_path, RATINGS, json_lines(rows, ["item", "images", "summary"])))) == ["summary"]
+
+
+def test_what_a_user_wrote_stays_theirs(tmp_path):
+    tags = "userId,movieId,tag,title,genres\na,1,secret,Loved it,Noir\nb,1,cult,So so,\nb,3,slow,Dull,\n"
+    items = built(tmp_path, RATINGS, MOVIES, tags).items
+    assert items.listed.tolist() == [True, True, False, True]
+    left = with_remarks(items.ids, items.columns, items.remarks.filter(pl.col("user") != "a"))
+    assert {column.name: column.values[0] for column in left if column.kind != "number"} == {
+        "genres": "Action|Sci-Fi",
+        "review title": "So so",
+        "tag": "cult",
+        "title": "Matrix, The",
+    }
+    assert with_remarks(items.ids, items.columns, items.remarks)[0].values[0] == "Action|Noir|Sci-Fi"
+    assert built(tmp_path, RATINGS, tags).items.listed is None
+
+
+def test_an_items_own_cells_are_nobodys(tmp_path):
+    sales = "userId,movieId,title,brand\n" + "".join(f"{u},{n},Film {n},B{n % 2}\n" for u in "ab" for n in range(30))
+    for table in sales, "movieId,title,email\n1,Inn,inn@example.org\n2,Bar,bar@example.org\n":
+        items = built(tmp_path, RATINGS, table).items
+        assert items.remarks.is_empty()
+        assert items.titles[1]
+
+
+def test_a_users_table_is_read_as_an_item_table_is_but_without_names(tmp_path):
+    users = written(tmp_path, "users.csv", "id;Name;Email;age;country\n1.0;Al;a@b.c;30;FR\n3;Di;d@b.c;;FR\n")
+    read = built(tmp_path, "user,item\n1,x\n2,x\n")
+    found = describe(users, "user", pl.Series(["1", "2"]), read.schema, ReadOptions())
+    assert found.ids.to_list() == ["1", "2", "3"]
+    assert [(column.name, column.kind) for column in found.columns] == [("age", "number"), ("country", "category")]
+    with pytest.raises(InputError, match=r"share only 0 user ids.*--user-key"):
+        describe(users, "user", pl.Series(["u1", "u2"]), read.schema, ReadOptions())
+
+
+def test_each_mismatch_of_ids_names_its_own_cause(tmp_path):
+    ratings, items = "user,isbn\na,1X\na,2X\na,3X\n", "isbn,title\n1x,A\n2x,B\n3x,C\n"
+    with pytest.raises(InputError, match=r"letter case.*--item-case upper"):
+        built(tmp_path, ratings, items)
+    assert built(tmp_path, ratings, items, item_case="upper").items.titles.tolist() == ["A", "B", "C"]
+    with pytest.raises(InputError, match="--user-column 2 --item-column 1"):
+        built(tmp_path, "1x,u1,4\n2x,u1,5\n2x,u2,5\n", items)
+
+
+@pytest.mark.parametrize("units", ["-,,$", ",,EUR", "(id),-,[kg]"])
+def test_a_row_of_units_is_no_item(units, tmp_path):
+    read = built(tmp_path, RATINGS, f"movieId,prod_name,price\n{units}\n1,Mug,3.5\n2,Lamp,12\n3,Rug,9\n")
+    assert (read.items.titles.tolist(), columns_of(read)["price"]) == (["Mug", "Lamp", "Rug"], ("number", [3.5, 12, 9]))
+
+
+def test_a_blank_column_stays_and_truths_are_marked(tmp_path):
+    columns = built(tmp_path, RATINGS, "movieId,promo,stock\n1,,yes\n2,,no\n").columns
+    assert [(c.name, c.kind, c.form) for c in columns] == [("promo", "category", "plain"), ("stock", "number", "truth")]
