@@ -51,8 +51,15 @@ def select_largest(keys: np.ndarray, names: np.ndarray, size: int, tally: np.nda
 
 @kernel
 def add_row(
-    columns: np.ndarray, values: np.ndarray, begin: int, end: int, weight: float, sums: np.ndarray, seen: np.ndarray, count: int
-) -> int:  # fmt: skip
+    columns: np.ndarray,
+    values: np.ndarray,
+    begin: int,
+    end: int,
+    weight: float,
+    sums: np.ndarray,
+    seen: np.ndarray,
+    count: int,
+) -> int:
     """Add a multiple of some entries to dense sums. `seen` lists the `count` sums that are not 0; returns the new count."""
     for entry in range(np.uint64(begin), np.uint64(end)):
         column = np.uint32(columns[entry])
@@ -96,8 +103,13 @@ def _product(
 
 
 def largest_products(
-    left: Rows, right: Rows, scales: np.ndarray, most: int, skipped: np.ndarray | None = None, spans: np.ndarray | None = None
-) -> Rows:  # fmt: skip
+    left: Rows,
+    right: Rows,
+    scales: np.ndarray,
+    most: int,
+    skipped: np.ndarray | None = None,
+    spans: np.ndarray | None = None,
+) -> Rows:
     """The `most` largest positive entries in each row of left @ right @ diag(scales), in no order.
 
     Each row leaves out its `skipped` column, by default that of the diagonal. `spans` is (2, entries of left): where

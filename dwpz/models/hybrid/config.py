@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from dwpz.models.hybrid.rating.config import RatingConfig
 from dwpz.models.hybrid.ranking.config import RankingConfig
+from dwpz.models.hybrid.rating.config import RatingConfig
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
 
 

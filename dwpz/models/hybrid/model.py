@@ -1,35 +1,43 @@
-"""`hybrid`, as the batch job, fold-in and evaluation see it. Lists are by audience, times the chance of a like."""
+"""`hybrid`, as the batch job, serving and evaluation see it: a ranker for lists, and a rating model for p_like."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dwpz.models.base import Context, Reduction, Step
 from dwpz.models.hybrid.config import HybridConfig
-from dwpz.models.hybrid.rating.model import RatingModel
+from dwpz.models.hybrid.ranking.candidates import best_entries, best_rows
+from dwpz.models.hybrid.ranking.ranker import Ranker, Scored, batches
+from dwpz.models.hybrid.ranking.reasons import list_reasons
+from dwpz.models.hybrid.ranking.steps import list_steps
+from dwpz.models.hybrid.retrieval.histories import Timeline
+from dwpz.models.hybrid.retrieval.retriever import HistoryView, Preferences
+from dwpz.models.hybrid.retrieval.search import locate
+from dwpz.models.hybrid.retrieval.similar import similarities
+from dwpz.models.hybrid.retrieval.steps import FINAL
 from dwpz.models.inputs import LogSummary, People, Settings
-from dwpz.models.results import Explanation, Fits, Holdout, Lists
-from dwpz.models.selection import best_of, most_similar
-from dwpz.numerics.algebra import column_counts, times, unit
-from dwpz.numerics.declarations import Array
+from dwpz.models.records import concatenate, take
+from dwpz.models.results import Explanation, Fits, Flag, Holdout, Lists
 from dwpz.numerics.rows import Rows
-from dwpz.numerics.sampling import lowest
-from dwpz.numerics.subspace import leading_directions, random_directions
+
+if TYPE_CHECKING:
+    from dwpz.models.hybrid.rating.model import RatingModel
 
 
-@dataclass(frozen=True)
-class Audiences:
-    counts: Annotated[np.ndarray, Array("items", "int64", "How many of the panel have had each item.")]
-    vectors: Annotated[np.ndarray, Array("items, rank", "float32", "Who has had each item, as a unit vector.")]
-    users: int
+def _rating_model() -> "type[RatingModel]":
+    from dwpz.models.hybrid.rating.model import RatingModel  # deferred: a log without ratings never needs it
+
+    return RatingModel
 
 
-def _audiences(context: Context) -> Audiences:
-    had = context.panel.histories
-    had, guess = had.with_values(np.ones(len(had.values))), random_directions(context.item_keys, 8, 0)
-    return Audiences(column_counts(had), unit(leading_directions(had, guess, 3)), len(had))
+def _distinct(asked: Rows) -> tuple[Rows, np.ndarray]:
+    """The same rows without repeated items, and where each entry went."""
+    pairs, places = np.unique(asked.pair_keys, return_inverse=True)
+    owners, items = np.divmod(pairs, asked.width)
+    return Rows.from_lengths(np.bincount(owners, minlength=len(asked)), items, 0 * items, asked.width), places
 
 
 class Hybrid:
@@ -37,68 +45,146 @@ class Hybrid:
     Config = HybridConfig
 
     def __init__(self, context: Context) -> None:
-        self._audiences: Audiences = context.shared("audiences")
-        self._rating = RatingModel(context) if context.summary.feedback == "ratings" else None
+        self._context, self._rated = context, context.summary.feedback == "ratings"
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        return Ranker.of(self._context, FINAL, Timeline.of(self._context))
+
+    @cached_property
+    def _rating(self) -> "RatingModel":
+        return _rating_model()(self._context)
 
     @staticmethod
     def steps(
         summary: LogSummary, settings: Settings, config: HybridConfig, incremental: bool
     ) -> Sequence[Step | Reduction]:
-        rating = RatingModel.steps(summary, settings, config, incremental) if summary.feedback == "ratings" else []
-        return [*rating, Step("audiences", _audiences, Audiences)]
+        rating = _rating_model().steps(summary, settings, config, incremental) if summary.feedback == "ratings" else []
+        return [*rating, *list_steps(summary, settings, config, incremental)]
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return self._rating.feature_names if self._rating else ()
+        return self._rating.feature_names if self._rated else ("time",)
 
     @property
     def holdout(self) -> Holdout:
-        return self._rating.holdout if self._rating else Holdout.empty()
+        lists: Holdout = self._context.shared("lists-holdout")
+        measured = {name: getattr(lists, name) for name in ("ndcg", "baseline_ndcg", "candidate_recall")}
+        return replace(self._rating.holdout, **measured) if self._rated else lists
 
     def fit(self, people: People) -> Fits:
-        return self._rating.fit(people) if self._rating else self.fallback(people)
+        return self._rating.fit(people) if self._rated else self._list_fits(people, optimise=True)
 
     def fallback(self, people: People) -> Fits:
-        if self._rating:
-            return self._rating.fallback(people)
-        zeros, weights = np.zeros(len(people), np.float32), Rows.empty(len(people), self._audiences.users)
-        flags = (people.events.lengths < 2).astype(np.uint8)
-        return Fits(zeros[:, None][:, :0], weights, zeros, flags, zeros, zeros, zeros.astype(np.int32))
+        return self._rating.fallback(people) if self._rated else self._list_fits(people, optimise=False)
+
+    def _list_fits(self, people: People, optimise: bool) -> Fits:
+        fitted = [self._ranker.fit(people.take(rows), optimise) for rows in batches(people.events.lengths // 4 + 1)]
+        sharing, few, nothing = (
+            self._context.settings.sharing,
+            people.events.lengths < 2,
+            np.zeros(len(people), np.float32),
+        )
+        steps = self._context.config.retrieval.neighbour_steps * (optimise and sharing == "learned")
+        return Fits(
+            bandwidths=np.concatenate([one.bandwidths for one in fitted])[:, None],
+            weights=Rows.stack([one.weights for one in fitted]),
+            rest_weight=nothing + (sharing == "pooled"),
+            flags=(few * Flag.FEW_RATINGS).astype(np.uint8),
+            accuracy=nothing,
+            gain=nothing,
+            steps=(steps * ~few).astype(np.int32),
+        )
+
+    def _read(self, people: People, fits: Fits) -> HistoryView:
+        """With ratings the fits are the rating model's, and those for lists are made again, which is quick."""
+        return self._ranker.read(people, None if self._rated else Preferences(fits.weights, fits.bandwidths[:, 0]))
+
+    def _scored(
+        self, people: People, fits: Fits, sizes: np.ndarray, asked: Callable[[np.ndarray, HistoryView], Rows], keep: int
+    ) -> Scored:
+        """In batches. `asked` gives the candidates of some rows, of which each person's `keep` best come back in order."""
+        parts = []
+        for rows in batches(sizes + people.events.lengths // 2):
+            view = self._read(people.take(rows), take(fits, rows))
+            scored = self._ranker.score(view, asked(rows, view))
+            parts.append(scored.best(keep) if keep else scored)
+        return Scored(Rows.stack([part.chances for part in parts]), np.concatenate([part.because for part in parts]))
+
+    def _liking(self, p_like: np.ndarray) -> np.ndarray:
+        """The factor of a score that keeps a likely dislike from leading a list."""
+        return np.nan_to_num(p_like, nan=1) ** np.float32(self._context.config.ranking.like_power)
 
     def predict(self, people: People, fits: Fits, asked: Rows) -> np.ndarray:
-        return self._rating.predict(people, fits, asked) if self._rating else np.full_like(asked.values, np.nan)
-
-    def _reach(self, people: People) -> np.ndarray:
-        had, (counts, vectors) = people.histories, (self._audiences.counts, self._audiences.vectors)
-        near = unit(times(had.with_values(np.ones(len(had.values))), vectors)).astype(float) @ vectors.T
-        return (np.exp(3 * near - 3) * (counts + 1) / (self._audiences.users + 2)).astype(np.float32)
+        return (
+            self._rating.predict(people, fits, asked)
+            if self._rated
+            else np.full(len(asked.columns), np.nan, np.float32)
+        )
 
     def score(self, people: People, fits: Fits, asked: Rows) -> np.ndarray:
-        return self._reach(people)[asked.owners, asked.columns] * np.nan_to_num(
-            self.predict(people, fits, asked), nan=1
-        )
+        distinct, places = _distinct(asked)
+        chances = self._scored(people, fits, distinct.lengths + 8, lambda rows, _: distinct.take(rows), 0).chances
+        return (chances.values * self._liking(self.predict(people, fits, distinct)))[places]
 
     def rank(
         self, people: People, fits: Fits, top: int, allowed: np.ndarray | None, barred: Rows, among: Rows | None = None
     ) -> Lists:
-        if among is None:
-            reach = self._reach(people) * (1 if allowed is None else allowed)
-            reach[barred.owners, barred.columns] = 0
-            among = Rows.from_entries(*np.nonzero(reach), -reach[reach > 0], reach.shape)
-            among = among.keep(lowest(among, top + 60))
-        scores = among.with_values(self.score(people, fits, among))
-        return best_of(scores, self.predict(people, fits, among), top, allowed, barred)
+        if among is not None:
+            among = _distinct(among)[0]
+            among = among.keep((locate(barred, among) < 0) & (True if allowed is None else allowed[among.columns]))
+        sizes = np.full(len(people), self._ranker.candidate_count(top, allowed)) if among is None else among.lengths + 8
+        parts = []
+        for rows in batches(sizes // 8):
+            some, fitted, left_out = people.take(rows), take(fits, rows), barred.take(rows)
+
+            def asked(few: np.ndarray, view: HistoryView, rows: np.ndarray = rows, left_out: Rows = left_out) -> Rows:
+                return (
+                    self._ranker.candidates(view, top, allowed, left_out.take(few))
+                    if among is None
+                    else among.take(rows[few])
+                )
+
+            parts.append(
+                self._lists(
+                    some, fitted, self._scored(some, fitted, sizes[rows], asked, 2**30 if self._rated else top), top
+                )
+            )
+        return concatenate(parts)
+
+    def _lists(self, people: People, fits: Fits, scored: Scored, top: int) -> Lists:
+        """The chances come best first. p_like can only lower a score, so it is not needed far down a list."""
+        chances = scored.chances
+        p_like, ranks = (
+            np.full(len(chances.columns), np.nan, np.float32),
+            np.arange(len(chances.columns)) - chances.starts[chances.owners],
+        )
+        if not self._rated:
+            return Lists(chances, p_like, scored.because)
+        first = ranks < top + top // 2
+        p_like[first] = self.predict(people, fits, chances.keep(first))
+        leaders = best_rows(chances.with_values(chances.values * self._liking(p_like)).keep(first), top)
+        rivals = ~first & (chances.values >= np.append(leaders.values, 0)[leaders.starts[1:] - 1][chances.owners])
+        p_like[rivals] = self.predict(people, fits, chances.keep(rivals))
+        known = first | rivals
+        scores = chances.with_values(chances.values * self._liking(p_like)).keep(known)
+        best = best_entries(scores, top)
+        return Lists(best_rows(scores, top), p_like[known][best], scored.because[known][best])
 
     def explain(self, person: People, fits: Fits, item: int) -> Explanation:
-        asked = Rows.from_lengths(np.ones(1, np.int64), np.array([item]), np.zeros(1), person.events.width)
-        factors = {"reach": float(self._reach(person)[0, item])}
-        if not self._rating:
-            return Explanation(None, factors, ())
-        factors["chance of liking"] = float(self.predict(person, fits, asked)[0])
-        return Explanation(self._rating.explain(person, fits, item), factors, ())
+        asked, view = (
+            Rows.from_lengths(np.ones(1, np.int64), np.array([item]), np.zeros(1), person.events.width),
+            self._read(person, fits),
+        )
+        factors = {"chance of being next": float(self._ranker.score(view, asked).chances.values[0])}
+        if self._rated:
+            factors["liking"] = float(self._liking(self.predict(person, fits, asked))[0])
+        like = self._rating.explain(person, fits, item) if self._rated else None
+        return Explanation(like, factors, list_reasons(self._ranker, view, item))
 
     def similar(self, items: np.ndarray, top: int, allowed: np.ndarray | None) -> Rows:
-        vectors = self._audiences.vectors
-        return most_similar(
-            lambda item: (vectors @ vectors[item]).clip(-1, 1) / 2 + 0.5, items, top, allowed, len(vectors)
+        count, retriever = self._ranker.candidate_count(top, allowed), self._ranker.retriever
+        parts = (
+            similarities(retriever, items[rows], count, allowed) for rows in batches(np.full(len(items), count // 8))
         )
+        return Rows.stack([best_rows(part, top) for part in parts])

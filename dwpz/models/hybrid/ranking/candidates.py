@@ -3,8 +3,8 @@
 import numpy as np
 
 from dwpz.models.hybrid.ranking.features import gather, habit
-from dwpz.models.hybrid.ranking.splits import Queries
-from dwpz.models.hybrid.retrieval.retriever import Mixture, Reading, Retriever
+from dwpz.models.hybrid.ranking.splits import ListQueries
+from dwpz.models.hybrid.retrieval.retriever import HistoryView, Mixture, Retriever
 from dwpz.models.hybrid.retrieval.search import locate
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.rows import Rows
@@ -14,17 +14,17 @@ _PRIOR = 20.0  # queries' worth of equal weights
 NO_MIXTURE = Mixture(np.zeros((2, 0), np.float32), ())
 
 
-def fit_mixture(retriever: Retriever, queries: Queries) -> Mixture:
+def fit_mixture(retriever: Retriever, queries: ListQueries) -> Mixture:
     """Expectation maximisation of the likelihood of the answers that are new to their users."""
     histories = retriever.reader(queries.people.events)
-    reading = retriever.read(queries.people, histories, retriever.fit(queries.people, histories), NO_MIXTURE)
+    view = retriever.read(queries.people, histories, retriever.fit(queries.people, histories), NO_MIXTURE)
     answers = queries.answers.keep(locate(histories.items, queries.answers) < 0)
-    shares = gather(retriever, reading, answers).shares
+    shares = gather(retriever, view, answers).shares
     densities, weights = np.maximum(list(shares.values()), 0), []
     importance = answers.values / np.sqrt(row_sums(answers, answers.values))[answers.owners]
     for started in (0, 1):
         usable = np.array([started or name.startswith(("demand", "attributes")) for name in shares], np.float32)
-        chosen, weight = reading.started[answers.owners] == started, usable / usable.sum()
+        chosen, weight = view.started[answers.owners] == started, usable / usable.sum()
         some, counts = densities[:, chosen], importance[chosen]
         for _ in range(_STEPS):
             weight = weight * (some @ (counts / (weight @ some + np.float32(1e-9)))) + _PRIOR * usable / usable.sum()
@@ -56,12 +56,12 @@ class CandidateGenerator:
         self._retriever, self._shares = retriever, retriever.shares(mixture)
         self._orders = np.argsort(-self._shares, axis=1, kind="stable").astype(np.int32)
 
-    def unseen(self, reading: Reading, allowed: np.ndarray | None, barred: Rows, count: int) -> Rows:
-        return self._retriever.candidates(reading, self._shares, self._orders, allowed, barred, count)
+    def unseen(self, view: HistoryView, allowed: np.ndarray | None, barred: Rows, count: int) -> Rows:
+        return self._retriever.candidates(view, self._shares, self._orders, allowed, barred, count)
 
-    def own(self, reading: Reading, allowed: np.ndarray | None, barred: Rows, count: int) -> Rows:
-        items = reading.histories.items
+    def own(self, view: HistoryView, allowed: np.ndarray | None, barred: Rows, count: int) -> Rows:
+        items = view.histories.items
         qualifies = locate(barred, items) < 0
         qualifies &= True if allowed is None else allowed[items.columns]
-        scores = habit(reading.histories) * self._shares[1, items.columns] ** 0.25
+        scores = habit(view.histories) * self._shares[1, items.columns] ** 0.25
         return best_rows(items.with_values(scores).keep(qualifies), count)

@@ -7,8 +7,8 @@ import numpy as np
 from dwpz.models.hybrid.ranking.candidates import CandidateGenerator, join_rows
 from dwpz.models.hybrid.ranking.config import RankingConfig
 from dwpz.models.hybrid.ranking.features import Describer, Features
-from dwpz.models.hybrid.ranking.splits import Queries
-from dwpz.models.hybrid.ranking.training import Examples
+from dwpz.models.hybrid.ranking.splits import ListQueries
+from dwpz.models.hybrid.ranking.training import CandidateGroups
 from dwpz.models.hybrid.retrieval.retriever import Mixture, Retriever
 from dwpz.models.hybrid.retrieval.search import locate
 from dwpz.numerics.algebra import row_sums
@@ -20,8 +20,8 @@ _OUTSIDE_DRAWS, _OUTSIDE_ANSWERS = 16, 6
 
 @dataclass(frozen=True)
 class TrainingSet:
-    discovery: Examples  # items that are new to their user
-    repeats: Examples  # their own items
+    discovery: CandidateGroups  # items that are new to their user
+    repeats: CandidateGroups  # their own items
 
 
 @dataclass(frozen=True)
@@ -62,26 +62,33 @@ class ExampleMaker:
         missed = missed.with_values(0 * missed.values).keep(chosen[missed.owners])
         return _Groups(join_rows(missed, others), chosen * config.outside_weight)
 
-    def __call__(self, queries: Queries) -> TrainingSet:
+    def __call__(self, queries: ListQueries) -> TrainingSet:
         retriever, people, answers, sizes = self._retriever, queries.people, queries.answers, self._retriever.config
         histories = retriever.reader(people.events)
-        reading = retriever.read(people, histories, retriever.fit(people, histories), self._mixture)
-        unseen = self._generator.unseen(reading, None, queries.barred, sizes.candidates)
-        had = self._generator.own(reading, None, people.barred(repeats=True), sizes.own_candidates)
-        had = had if retriever.popularity["repeats"].any() or people.events.consumed.min(initial=1) == 0 else had.keep(had.values < 0)
+        view = retriever.read(people, histories, retriever.fit(people, histories), self._mixture)
+        unseen = self._generator.unseen(view, None, queries.barred, sizes.candidates)
+        had = self._generator.own(view, None, people.barred(repeats=True), sizes.own_candidates)
+        had = (
+            had
+            if retriever.popularity["repeats"].any() or people.events.consumed.min(initial=1) == 0
+            else had.keep(had.values < 0)
+        )
         taken = join_rows(join_rows(unseen, histories.items), queries.barred)
         groups = self._sampled(unseen, answers), self._outside(taken, answers), self._sampled(had, answers)
         asked = join_rows(join_rows(groups[0].items, groups[1].items), groups[2].items)
-        described, totals = self._describer(reading, asked), row_sums(answers, answers.values)
+        described, totals = self._describer(view, asked), row_sums(answers, answers.values)
         labels = np.append(answers.values / totals[answers.owners], np.float32(0))[locate(answers, asked)]
         # NDCG counts a user with many answers for more than one with a single answer, but not in proportion.
-        lengths, weights = np.array([one.items.lengths for one in groups]).T, np.array([one.weights for one in groups]).T
+        lengths, weights = (
+            np.array([one.items.lengths for one in groups]).T,
+            np.array([one.weights for one in groups]).T,
+        )
         weights = (weights * np.sqrt(totals)[:, None]).astype(np.float32)
 
-        def examples(features: Features, rows: np.ndarray, of: np.ndarray, kinds: slice) -> Examples:
+        def examples(features: Features, rows: np.ndarray, of: np.ndarray, kinds: slice) -> CandidateGroups:
             table, filled = np.array(list(features.values()), np.float32), lengths[:, kinds] > 0
             parts = labels[of], asked.values[of], lengths[:, kinds][filled], weights[:, kinds][filled]
-            return Examples(tuple(features), table.T[rows], *parts)
+            return CandidateGroups(tuple(features), table.T[rows], *parts)
 
         new = np.delete(np.arange(len(labels)), described.own)
         return TrainingSet(

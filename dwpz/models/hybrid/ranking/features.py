@@ -7,9 +7,9 @@ import numpy as np
 from dwpz.models.hybrid.retrieval import histories as own
 from dwpz.models.hybrid.retrieval.content import overlaps
 from dwpz.models.hybrid.retrieval.factors import SHARPNESS, cosines, kernel_masses
-from dwpz.models.hybrid.retrieval.histories import BASKET_HALF_LIVES, HALF_LIVES, Histories
+from dwpz.models.hybrid.retrieval.histories import BASKET_HALF_LIVES, HALF_LIVES, OwnItems
 from dwpz.models.hybrid.retrieval.popularity import TREND_HALF_LIVES
-from dwpz.models.hybrid.retrieval.retriever import ITEM_TABLES, Mixture, Reading, Retriever
+from dwpz.models.hybrid.retrieval.retriever import ITEM_TABLES, HistoryView, Mixture, Retriever
 from dwpz.models.hybrid.retrieval.search import SHARPENED, STRONGEST, locate, table_sums
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.rows import Rows
@@ -67,33 +67,35 @@ def item_features(retriever: Retriever) -> Features:
     if retriever.content.vectors.width:
         near = retriever.tables["content"]
         total = row_sums(near, near.values * features["popularity, users"][near.columns])
-        features["content, popularity of neighbours"] = total / (row_sums(near, near.values * ~retriever.cold[near.columns]) + 1e-3)
+        features["content, popularity of neighbours"] = total / (
+            row_sums(near, near.values * ~retriever.cold[near.columns]) + 1e-3
+        )
         features["content, expected popularity"] = retriever.predictions.popularity * retriever.cold
         features["content, expected appeal"] = retriever.predictions.appeal * retriever.cold
         features["popularity, new"] = retriever.cold
     return {name: values.astype(np.float32) for name, values in features.items()}
 
 
-def person_features(retriever: Retriever, reading: Reading) -> Features:
-    histories, table = reading.histories, reading.histories.table
-    items, preferences = histories.items.lengths.astype(np.float32), reading.preferences
+def person_features(retriever: Retriever, view: HistoryView) -> Features:
+    histories, table = view.histories, view.histories.table
+    items, preferences = histories.items.lengths.astype(np.float32), view.preferences
     popularity = _log(retriever.popularity["strength"][histories.items.columns], 0.5)
     features = {
         "person, items": _log(items, 0.5),
         "person, popularity": histories.totals(popularity) / (items + 1e-3),
         "person, repeats": _log(histories.totals(table[own.VISITS] - 1) / (items + 2), 0.02),
-        "person, cooccurrence": _log(reading.masses["cooccurrence"] / (items + 1), 1e-3),
+        "person, cooccurrence": _log(view.masses["cooccurrence"] / (items + 1), 1e-3),
         "person, neighbours": _log(row_sums(preferences.weights, preferences.weights.values**2), 0.01),
     }
     if retriever.rated:
         features["person, likes"] = histories.totals(table[own.TASTE]) / (items + 2)
     if retriever.reader.ordered:
-        latest = reading.windows["latest"]
+        latest = view.windows["latest"]
         features["person, baskets"] = _log(histories.baskets, 0.5)
         features["person, last basket"] = _log(histories.totals(table[own.LAST_BASKET] == 0), 0.5)
         features["person, bandwidth"] = np.log(preferences.bandwidths)
-        total = row_sums(reading.points, np.abs(latest)) + 1e-6
-        features["person, latest popularity"] = row_sums(reading.points, latest * popularity[reading.entries]) / total
+        total = row_sums(view.points, np.abs(latest)) + 1e-6
+        features["person, latest popularity"] = row_sums(view.points, latest * popularity[view.entries]) / total
     if not np.isnan(retriever.reader.timeline.now):
         for name, column, entry in (("absence", own.LAST_TIME, 0), ("tenure", own.FIRST_TIME, -1)):
             ends = histories.items.starts[:-1] if entry == 0 else histories.items.starts[1:] - 1
@@ -102,7 +104,7 @@ def person_features(retriever: Retriever, reading: Reading) -> Features:
     return features
 
 
-def habit(histories: Histories) -> np.ndarray:
+def habit(histories: OwnItems) -> np.ndarray:
     """For each of a person's own items, its share of their recent visits."""
     table = histories.table
     recent = np.sqrt(table[own.BY_BASKETS + 1] * table[own.BY_TIME + 2])
@@ -110,7 +112,7 @@ def habit(histories: Histories) -> np.ndarray:
     return recent / (histories.totals(recent) + np.float32(1e-6))[histories.owners]
 
 
-def repeat_features(retriever: Retriever, histories: Histories, entries: np.ndarray) -> Features:
+def repeat_features(retriever: Retriever, histories: OwnItems, entries: np.ndarray) -> Features:
     """Of the person's own items at these entries of their histories."""
     table, owners, counted = histories.table[:, entries], histories.owners[entries], retriever.popularity
     items, visits = histories.items.columns[entries], table[own.VISITS]
@@ -133,19 +135,26 @@ def repeat_features(retriever: Retriever, histories: Histories, entries: np.ndar
         return {f"due, {name} in {unit}": values for name, values in (found | {"overdue": since - mine}).items()}
 
     if retriever.reader.ordered:
-        features |= {f"habit, {life:g} baskets": _log(table[own.BY_BASKETS + at], 0.05) for at, life in enumerate(BASKET_HALF_LIVES)}
+        features |= {
+            f"habit, {life:g} baskets": _log(table[own.BY_BASKETS + at], 0.05)
+            for at, life in enumerate(BASKET_HALF_LIVES)
+        }
         features["habit, share of baskets"] = _log(visits / (histories.baskets[owners] + 1), 0.01)
         features["habit, share of later baskets"] = _log((visits - 0.7) / (table[own.FIRST_BASKET] + 1), 0.01)
-        features["habit, item's rate"] = _log((counted["repeats"][items] + 0.5) / (counted["later baskets"][items] + 30), 1e-3)
+        features["habit, item's rate"] = _log(
+            (counted["repeats"][items] + 0.5) / (counted["later baskets"][items] + 30), 1e-3
+        )
         features |= cycle("basket", table[own.LAST_BASKET], table[own.FIRST_BASKET], 1)
     if not np.isnan(retriever.reader.timeline.now):
-        features |= {f"habit, {life:g} horizons": _log(table[own.BY_TIME + at], 0.05) for at, life in enumerate(HALF_LIVES)}
+        features |= {
+            f"habit, {life:g} horizons": _log(table[own.BY_TIME + at], 0.05) for at, life in enumerate(HALF_LIVES)
+        }
         features |= cycle("time", table[own.LAST_TIME], table[own.FIRST_TIME], 0.1)
     return features
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TableSums:
     """The tables' sums at some candidates."""
 
     shares: Features  # by component of the mixture
@@ -153,24 +162,26 @@ class Evidence:
     strongest: dict[str, tuple[np.ndarray, np.ndarray]]  # by item-to-item table: the largest term, and its own item
 
 
-def gather(retriever: Retriever, reading: Reading, asked: Rows) -> Evidence:
-    evidence = Evidence({f"demand, {name}": values[asked.columns] for name, values in retriever.demand.items()}, {}, {})
-    for name, query in reading.queries.items():
+def gather(retriever: Retriever, view: HistoryView, asked: Rows) -> TableSums:
+    evidence = TableSums(
+        {f"demand, {name}": values[asked.columns] for name, values in retriever.demand.items()}, {}, {}
+    )
+    for name, query in view.queries.items():
         sums, items = table_sums(query, asked)
-        evidence.shares.update({f"{name}, {window}": sums[at] for at, window in enumerate(reading.query_windows[name])})
+        evidence.shares.update({f"{name}, {window}": sums[at] for at, window in enumerate(view.query_windows[name])})
         if name in ITEM_TABLES:
             evidence.sharpened[name], evidence.strongest[name] = sums[SHARPENED], (sums[STRONGEST], items)
     overall = evidence.shares["demand, strength"]
-    if "attributes" in reading.queries:
+    if "attributes" in view.queries:
         evidence.shares["attributes, all"] = evidence.shares["attributes, all"] + overall
     if retriever.sharing == "pooled":  # everyone is a neighbour, with the same weight
         evidence.shares["neighbours, all"] = overall
     return evidence
 
 
-def _kernel_features(retriever: Retriever, reading: Reading, asked: Rows) -> Features:
-    points, windows, features = reading.points, reading.windows, {}
-    ordered, places = retriever.reader.ordered, reading.histories.table[own.PLACE, reading.entries]
+def _kernel_features(retriever: Retriever, view: HistoryView, asked: Rows) -> Features:
+    points, windows, features = view.points, view.windows, {}
+    ordered, places = retriever.reader.ordered, view.histories.table[own.PLACE, view.entries]
 
     def add_cosines(family: str, names: tuple[str, ...], sources: np.ndarray, targets: np.ndarray) -> None:
         names = tuple(name for name in names if name in windows)
@@ -181,23 +192,29 @@ def _kernel_features(retriever: Retriever, reading: Reading, asked: Rows) -> Fea
     add_cosines("factors", ("all", "liked", "recent", "latest"), vectors, vectors)
     weights = np.maximum(windows["recent" if ordered else "all"], 0)
     kept = points.with_values(weights).keep(near)
-    masses = kernel_masses(kept, asked, vectors) / np.repeat(row_sums(kept, kept.values) + np.float32(1e-6), asked.lengths)
+    masses = kernel_masses(kept, asked, vectors) / np.repeat(
+        row_sums(kept, kept.values) + np.float32(1e-6), asked.lengths
+    )
     features |= {f"factors, kernel {sharp:g}": _log(mass, 1e-4) for sharp, mass in zip(SHARPNESS, masses, strict=True)}
     if ordered:
         add_cosines("sequence", ("recent", "latest", "last", "previous"), *[retriever.sequence_factors.vectors] * 2)
     if retriever.content.vectors.width:
         names = "all", "latest" if ordered else "liked" if retriever.rated else "rare"
-        weights = np.array([windows[name] / (row_sums(points, np.abs(windows[name])) + 1e-6)[points.owners] for name in names])
+        weights = np.array(
+            [windows[name] / (row_sums(points, np.abs(windows[name])) + 1e-6)[points.owners] for name in names]
+        )
         found = overlaps(points, weights.astype(np.float32), asked, retriever.content.vectors)
         features |= {f"content, overlap {name}": row for name, row in zip(names, found, strict=True)}
-        add_cosines("content, predicted factors", ("recent" if ordered else "all",), *[retriever.predictions.vectors] * 2)
+        add_cosines(
+            "content, predicted factors", ("recent" if ordered else "all",), *[retriever.predictions.vectors] * 2
+        )
     return features
 
 
 @dataclass(frozen=True)
 class Description:
     features: Features  # of every candidate
-    evidence: Evidence
+    evidence: TableSums
     own: np.ndarray  # the candidates that are the person's own items
     repeats: Features  # of those alone, and including `features`
 
@@ -206,10 +223,10 @@ class Describer:
     def __init__(self, retriever: Retriever, mixture: Mixture) -> None:
         self._retriever, self._mixture, self._items = retriever, mixture, item_features(retriever)
 
-    def __call__(self, reading: Reading, asked: Rows) -> Description:
+    def __call__(self, view: HistoryView, asked: Rows) -> Description:
         """No row of `asked` holds an item twice. A candidate's features do not depend on the other candidates."""
         retriever, lengths, items = self._retriever, asked.lengths, asked.columns.astype(np.intp)
-        evidence, chance, started = gather(retriever, reading, asked), np.float32(0), np.repeat(reading.started, lengths) > 0
+        evidence, chance, started = gather(retriever, view, asked), np.float32(0), np.repeat(view.started, lengths) > 0
         features = {}
         for name, shares in evidence.shares.items():
             without, given = self._mixture.weight(name)
@@ -219,11 +236,13 @@ class Describer:
             elif not name.startswith("demand"):
                 features[name] = _signed_log(shares / _SMALL)
         features["mixture, chance"] = _log(chance, 0.02 / retriever.width)
-        features |= {f"{name}, sharpened": _signed_log(sums * np.float32(1e5)) for name, sums in evidence.sharpened.items()}
-        features |= _kernel_features(retriever, reading, asked)
+        features |= {
+            f"{name}, sharpened": _signed_log(sums * np.float32(1e5)) for name, sums in evidence.sharpened.items()
+        }
+        features |= _kernel_features(retriever, view, asked)
         features |= {name: values[items] for name, values in self._items.items()}
-        features |= {name: np.repeat(values, lengths) for name, values in person_features(retriever, reading).items()}
-        entries = locate(reading.histories.items, asked)
+        features |= {name: np.repeat(values, lengths) for name, values in person_features(retriever, view).items()}
+        entries = locate(view.histories.items, asked)
         had = np.flatnonzero(entries >= 0)
         repeats = {name: values[had] for name, values in features.items()}
-        return Description(features, evidence, had, repeats | repeat_features(retriever, reading.histories, entries[had]))
+        return Description(features, evidence, had, repeats | repeat_features(retriever, view.histories, entries[had]))

@@ -4,7 +4,7 @@ import numpy as np
 
 from dwpz.models.hybrid.ranking.candidates import best_entries, join_rows
 from dwpz.models.hybrid.ranking.ranker import Ranker
-from dwpz.models.hybrid.ranking.splits import Queries
+from dwpz.models.hybrid.ranking.splits import ListQueries
 from dwpz.models.hybrid.retrieval.search import locate, search
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.rows import Rows
@@ -18,15 +18,15 @@ def _gains(scores: Rows, answers: Rows) -> np.ndarray:
     return np.bincount(owners, worth / np.log2(np.arange(len(best)) - np.searchsorted(owners, owners) + 2), len(scores))
 
 
-def measure(ranker: Ranker, queries: Queries, repeats: bool) -> np.ndarray:
+def measure(ranker: Ranker, queries: ListQueries, repeats: bool) -> np.ndarray:
     """(3, queries with an answer): NDCG@10 of the ranker and of the best sellers, and the candidates' recall."""
     barred = join_rows(queries.people.barred(repeats), queries.barred)
-    answers, reading = queries.answers.keep(locate(barred, queries.answers) < 0), ranker.read(queries.people)
-    scores = ranker.score(reading, ranker.candidates(reading, _TOP, None, barred)).chances
+    answers, view = queries.answers.keep(locate(barred, queries.answers) < 0), ranker.read(queries.people)
+    scores = ranker.score(view, ranker.candidates(view, _TOP, None, barred)).chances
     demand = ranker.retriever.demand
     shares = demand.get("recent 1", demand["strength"])[None]
     order = np.argsort(-shares, kind="stable").astype(np.int32)
-    best_sellers = search([], shares, order, 0 * reading.started, None, (barred, barred), _TOP)
+    best_sellers = search([], shares, order, 0 * view.started, None, (barred, barred), _TOP)
     found = row_sums(answers, answers.values * (locate(scores, answers) >= 0))
     gains, ideal = np.array([_gains(scores, answers), _gains(best_sellers, answers), found]), _gains(answers, answers)
     return (gains / np.maximum([ideal, ideal, row_sums(answers, answers.values)], 1e-12))[:, answers.lengths > 0]

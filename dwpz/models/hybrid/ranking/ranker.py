@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwpz.models.base import Context
-from dwpz.models.hybrid.ranking.training import linear_network
-from dwpz.models.hybrid.retrieval.histories import Timeline
 from dwpz.models.hybrid.ranking.candidates import CandidateGenerator, best_entries, join_rows
 from dwpz.models.hybrid.ranking.features import Describer, Description
 from dwpz.models.hybrid.ranking.network import Network
-from dwpz.models.hybrid.retrieval.retriever import Mixture, Preferences, Reading, Retriever
+from dwpz.models.hybrid.ranking.training import linear_network
+from dwpz.models.hybrid.retrieval.histories import Timeline
+from dwpz.models.hybrid.retrieval.retriever import HistoryView, Mixture, Preferences, Retriever
 from dwpz.models.inputs import People
 from dwpz.numerics.rows import Rows, starts_of
 
@@ -32,7 +32,9 @@ class Scored:
     def best(self, count: int) -> "Scored":
         chances, best = self.chances, best_entries(self.chances, count)
         lengths = np.minimum(chances.lengths, count)
-        return Scored(Rows.from_lengths(lengths, chances.columns[best], chances.values[best], chances.width), self.because[best])
+        return Scored(
+            Rows.from_lengths(lengths, chances.columns[best], chances.values[best], chances.width), self.because[best]
+        )
 
 
 class Ranker:
@@ -52,19 +54,21 @@ class Ranker:
     def fit(self, people: People, optimise: bool = True) -> Preferences:
         return self.retriever.fit(people, self.retriever.reader(people.events), optimise)
 
-    def read(self, people: People, preferences: Preferences | None = None) -> Reading:
+    def read(self, people: People, preferences: Preferences | None = None) -> HistoryView:
         """Without preferences, it fits them."""
         histories = self.retriever.reader(people.events)
-        return self.retriever.read(people, histories, preferences or self.retriever.fit(people, histories), self.mixture)
+        return self.retriever.read(
+            people, histories, preferences or self.retriever.fit(people, histories), self.mixture
+        )
 
     def candidate_count(self, top: int, allowed: np.ndarray | None) -> int:
         """The same for any list of up to a hundred items, so that a shorter list is the head of a longer one."""
         config = self.retriever.config
         return max(config.candidates if allowed is None else config.filtered_candidates, top + top // 4)
 
-    def candidates(self, reading: Reading, top: int, allowed: np.ndarray | None, barred: Rows) -> Rows:
-        unseen = self._generator.unseen(reading, allowed, barred, self.candidate_count(top, allowed))
-        had = self._generator.own(reading, allowed, barred, max(self.retriever.config.own_candidates, top))
+    def candidates(self, view: HistoryView, top: int, allowed: np.ndarray | None, barred: Rows) -> Rows:
+        unseen = self._generator.unseen(view, allowed, barred, self.candidate_count(top, allowed))
+        had = self._generator.own(view, allowed, barred, max(self.retriever.config.own_candidates, top))
         return join_rows(unseen, had) if len(had.columns) else unseen
 
     def logits(self, described: Description) -> np.ndarray:
@@ -72,8 +76,8 @@ class Ranker:
         logits[described.own] = self.repeats(described.repeats, len(described.own))
         return logits
 
-    def score(self, reading: Reading, asked: Rows) -> Scored:
-        described = self.describe(reading, asked)
+    def score(self, view: HistoryView, asked: Rows) -> Scored:
+        described = self.describe(view, asked)
         best, because = np.zeros(len(asked.columns), np.float32), np.full(len(asked.columns), -1, np.int32)
         for terms, items in described.evidence.strongest.values():
             because, best = np.where(terms > best, items, because), np.maximum(terms, best)

@@ -3,14 +3,18 @@
 import numpy as np
 
 from dwpz.models.hybrid.ranking.ranker import Ranker
-from dwpz.models.hybrid.retrieval.retriever import Reading
+from dwpz.models.hybrid.retrieval.retriever import HistoryView
 from dwpz.models.results import ListReason
 from dwpz.numerics.rows import Rows
 
 # The families of features that are one kind of evidence, then its words when it counts for the item and against it.
 _KINDS = (
     (("cooccurrence", "ridge", "factors"), "people who had {item} also had it", "it seldom goes with their items"),
-    (("follows", "precedes", "next", "sequence"), "it often comes soon after {item}", "it seldom follows their latest items"),
+    (
+        ("follows", "precedes", "next", "sequence"),
+        "it often comes soon after {item}",
+        "it seldom follows their latest items",
+    ),
     (("content", "new items"), "its description is like that of {item}", "its description is unlike their items"),
     (("neighbours",), "people with similar histories had it", "few people with similar histories had it"),
     (("attributes",), "it is popular among people like them", "it is less popular among people like them"),
@@ -30,15 +34,17 @@ def _kind(name: str) -> int:
     return next((number for number, kind in enumerate(_KINDS) if family in kind[0]), -1)
 
 
-def list_reasons(ranker: Ranker, reading: Reading, item: int) -> tuple[ListReason, ...]:
-    """Each kind's effect on the score, against an ordinary item of the catalogue, for the one person in `reading`.
+def list_reasons(ranker: Ranker, view: HistoryView, item: int) -> tuple[ListReason, ...]:
+    """Each kind's effect on the score, against an ordinary item of the catalogue, for the one person in `view`.
 
     An effect is the mean of what the kind adds when it comes first and when it comes last. The first-stage score is
     shared out among the kinds that it is the sum of.
     """
     ordinary = np.argsort(ranker.retriever.reader.shuffle)[:_ORDINARY_ITEMS]
     items = np.append(item, ordinary[ordinary != item])
-    described = ranker.describe(reading, Rows.from_lengths(np.array([len(items)]), items, 0 * items, ranker.retriever.width))
+    described = ranker.describe(
+        view, Rows.from_lengths(np.array([len(items)]), items, 0 * items, ranker.retriever.width)
+    )
     had = 0 in described.own
     network, features = (ranker.repeats, described.repeats) if had else (ranker.discovery, described.features)
 
@@ -54,13 +60,15 @@ def list_reasons(ranker: Ranker, reading: Reading, item: int) -> tuple[ListReaso
 
     parts = np.zeros(len(_KINDS))
     for name, shares in described.evidence.shares.items():
-        parts[_kind(name)] += ranker.mixture.weight(name)[reading.started[0]] * max(shares[0] - np.median(shares), 0)
+        parts[_kind(name)] += ranker.mixture.weight(name)[view.started[0]] * max(shares[0] - np.median(shares), 0)
     effects = effects[:-1] + effects[-1] * parts / max(parts.sum(), 1e-20)
 
     reasons = []
     for (families, supporting, opposing), effect in zip(_KINDS, effects.tolist(), strict=True):
         strongest = described.evidence.strongest
-        own = max(((terms[0], int(own[0])) for name, (terms, own) in strongest.items() if name in families), default=(0, -1))[1]
+        own = max(
+            ((terms[0], int(own[0])) for name, (terms, own) in strongest.items() if name in families), default=(0, -1)
+        )[1]
         if abs(effect) >= _LEAST_EFFECT:
             words = supporting if own >= 0 else supporting.replace("{item}", "their items")
             reasons.append(ListReason(words, effect, own) if effect > 0 else ListReason(opposing, effect))

@@ -26,7 +26,7 @@ _UNORDERED_SHARE = 0.04  # of the queries on an ordered log, which forget their 
 
 
 @dataclass(frozen=True)
-class Split:
+class ListSplit:
     hidden: Annotated[np.ndarray, Array("panel events", "bool", "Whether the validation tables leave the event out.")]
     cold: Annotated[np.ndarray, Array("items", "bool", "Whether all of the item's events are hidden.")]
     users: Annotated[np.ndarray, Array("queries", "int64", "The panel row that each query is about, ascending.")]
@@ -36,7 +36,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Queries:
+class ListQueries:
     people: People  # with the events that are known
     answers: Rows  # people by items: what came next, weighted by how much it counts
     barred: Rows  # what is neither known nor an answer, although the tables have seen it
@@ -71,7 +71,7 @@ def _repeated(chosen: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.nd
     return users, np.arange(len(users)) - np.repeat(starts_of(counts)[:-1], counts)
 
 
-def plan_split(context: Context) -> Split:
+def plan_split(context: Context) -> ListSplit:
     panel, config, seed = context.panel, context.config.ranking, context.settings.seed
     events, lengths, owners = panel.events, panel.events.lengths, panel.events.owners
     described = context.shared("lists-content").vectors.lengths > 0
@@ -81,7 +81,9 @@ def plan_split(context: Context) -> Split:
         timeline, known = by_date
         users = np.flatnonzero(known < lengths)
         users = np.sort(users[np.argsort(lots[users])[: config.queries]])
-        return Split((places >= known[owners]) | cold[events.items], cold, users, 1.0 * known[users], "date", timeline)
+        return ListSplit(
+            (places >= known[owners]) | cold[events.items], cold, users, 1.0 * known[users], "date", timeline
+        )
 
     newcomers = (lots < min(config.newcomer_share, _MOST_NEWCOMERS / max(len(panel), 1))) & (lengths > 0)
     chosen = np.flatnonzero(~newcomers & (lengths > 1))
@@ -97,7 +99,9 @@ def plan_split(context: Context) -> Split:
         cuts = np.where(turns, (3 / lengths[users]) ** draw(seed, "known", panel.keys[users], turns), 1)
     else:
         kind, firsts = "tail", _basket_starts(events)
-        tails = np.clip(np.rint(config.hidden_share * lengths[chosen]), 1, _LONGEST_TAIL[context.summary.clock]).astype(int)
+        tails = np.clip(np.rint(config.hidden_share * lengths[chosen]), 1, _LONGEST_TAIL[context.summary.clock]).astype(
+            int
+        )
         counts = np.minimum(tails, most)
         users, turns = _repeated(chosen, counts)
         cuts = firsts[events.starts[users + 1] - np.repeat(tails, counts) + turns * np.repeat(tails // counts, counts)]
@@ -107,7 +111,7 @@ def plan_split(context: Context) -> Split:
         hidden |= places >= known[owners]
     users, cuts = np.append(users, np.flatnonzero(newcomers)), np.append(cuts, np.zeros(newcomers.sum()))
     order = np.argsort(users, kind="stable")
-    return Split(hidden | cold[events.items], cold, users[order], cuts[order], kind, Timeline.of(context))
+    return ListSplit(hidden | cold[events.items], cold, users[order], cuts[order], kind, Timeline.of(context))
 
 
 def _lots(context: Context, people: People, purpose: str) -> np.ndarray:
@@ -119,7 +123,7 @@ def _lots(context: Context, people: People, purpose: str) -> np.ndarray:
     return draw(context.settings.seed, purpose, *keys)
 
 
-def _fading(split: Split, context: Context, distances: np.ndarray, newcomer: np.ndarray) -> np.ndarray:
+def _fading(split: ListSplit, context: Context, distances: np.ndarray, newcomer: np.ndarray) -> np.ndarray:
     """What an answer is worth that comes `distances` baskets after the query."""
     if split.kind == "random":
         return np.ones(len(distances))
@@ -128,16 +132,22 @@ def _fading(split: Split, context: Context, distances: np.ndarray, newcomer: np.
     return (1.0 + distances) ** -0.5
 
 
-def queries_of(context: Context, split: Split, rows: np.ndarray) -> Queries:
+def queries_of(context: Context, split: ListSplit, rows: np.ndarray) -> ListQueries:
     config, users, seed = context.config.ranking, split.users[rows], context.settings.seed
     people, hidden = context.panel.take(users), split.hidden[entries_of(context.panel.events.starts, users)]
     events, owners = people.events, people.events.owners
-    cuts, cold, places = split.cuts[rows][owners], split.cold[events.items], np.arange(len(owners)) - events.starts[owners]
+    cuts, cold, places = (
+        split.cuts[rows][owners],
+        split.cold[events.items],
+        np.arange(len(owners)) - events.starts[owners],
+    )
     if split.kind == "random":
         known, later, distances = ~hidden & (_lots(context, people, "known") < cuts), hidden, places
     else:
         known, later = (places < cuts) & ~cold, places >= cuts
-        distances = events.baskets - events.baskets[np.minimum(events.starts[owners] + cuts.astype(int), len(owners) - 1)]
+        distances = (
+            events.baskets - events.baskets[np.minimum(events.starts[owners] + cuts.astype(int), len(owners) - 1)]
+        )
     strengths, tastes = HistoryReader(context, split.timeline).opinions(events)
     worth = np.where(tastes < 0, config.dislike_label * (strengths > 0), np.minimum(strengths, 1)) * later
     worth = worth * _fading(split, context, np.maximum(distances, 0), cuts == 0)
@@ -147,4 +157,6 @@ def queries_of(context: Context, split: Split, rows: np.ndarray) -> Queries:
     forgotten = (draw(seed, "forget order", people.keys, rows) < _UNORDERED_SHARE)[owners] & (split.kind != "random")
     events = replace(events, baskets=events.baskets * ~forgotten, times=np.where(forgotten, np.nan, events.times))
     barred = events.totals(~known & ~later & ~cold)
-    return Queries(replace(people, events=events.keep(known)), answers.with_values(answers.values.clip(max=1)), barred)
+    return ListQueries(
+        replace(people, events=events.keep(known)), answers.with_values(answers.values.clip(max=1)), barred
+    )

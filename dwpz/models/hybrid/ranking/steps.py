@@ -11,17 +11,17 @@ from dwpz.models.events import Events
 from dwpz.models.hybrid.ranking.candidates import fit_mixture
 from dwpz.models.hybrid.ranking.examples import ExampleMaker, TrainingSet
 from dwpz.models.hybrid.ranking.features import DISCOVERY_PRIORS, REPEAT_PRIORS
+from dwpz.models.hybrid.ranking.holdout import measure
 from dwpz.models.hybrid.ranking.network import Network
 from dwpz.models.hybrid.ranking.ranker import Ranker, batches
-from dwpz.models.hybrid.ranking.holdout import measure
-from dwpz.models.results import Holdout
-from dwpz.models.hybrid.ranking.splits import Split, plan_split, queries_of
-from dwpz.models.hybrid.ranking.training import Examples, train
+from dwpz.models.hybrid.ranking.splits import ListSplit, plan_split, queries_of
+from dwpz.models.hybrid.ranking.training import CandidateGroups, train
 from dwpz.models.hybrid.retrieval.histories import Timeline
 from dwpz.models.hybrid.retrieval.popularity import Popularity
 from dwpz.models.hybrid.retrieval.retriever import Mixture, Retriever
 from dwpz.models.hybrid.retrieval.steps import CONTENT, VALIDATION, Build, final_steps
 from dwpz.models.inputs import LogSummary, Settings
+from dwpz.models.results import Holdout
 from dwpz.numerics.draws import draw
 
 _SPLIT = VALIDATION + "split"
@@ -56,22 +56,32 @@ def _mixture(context: Context) -> Mixture:
 def _examples(shard: int, shards: int, context: Context) -> TrainingSet:
     split, config = context.shared(_SPLIT), context.config
     rows = np.array_split(np.flatnonzero(~_held_out(context)), shards)[shard]
-    maker = ExampleMaker(_retriever(context), context.shared("lists-mixture"), config.ranking, context.settings.seed + shard)
+    maker = ExampleMaker(
+        _retriever(context), context.shared("lists-mixture"), config.ranking, context.settings.seed + shard
+    )
     costs = context.panel.events.lengths[split.users[rows]] // 2 + config.ranking.negatives
     parts = [maker(queries_of(context, split, rows[some])) for some in batches(costs)]
-    return TrainingSet(*(Examples.stack([getattr(part, kind) for part in parts]) for kind in ("discovery", "repeats")))
+    return TrainingSet(
+        *(CandidateGroups.stack([getattr(part, kind) for part in parts]) for kind in ("discovery", "repeats"))
+    )
 
 
 def _network(kind: str, shards: tuple[str, ...], context: Context) -> Network:
-    examples = Examples.stack([getattr(context.shared(shard), kind) for shard in shards])
+    examples = CandidateGroups.stack([getattr(context.shared(shard), kind) for shard in shards])
     priors = DISCOVERY_PRIORS if kind == "discovery" else REPEAT_PRIORS
     return train(examples, priors, context.config.ranking, context.settings.seed)
 
 
 def _holdout(context: Context) -> Holdout:
     split = context.shared(_SPLIT)
-    ranker, rows = Ranker.of(context, VALIDATION, split.timeline), np.flatnonzero(_held_out(context))[:_MEASURED_QUERIES]
-    found = [measure(ranker, queries_of(context, split, rows[some]), context.settings.repeats) for some in batches(np.full(len(rows), 200))]
+    ranker, rows = (
+        Ranker.of(context, VALIDATION, split.timeline),
+        np.flatnonzero(_held_out(context))[:_MEASURED_QUERIES],
+    )
+    found = [
+        measure(ranker, queries_of(context, split, rows[some]), context.settings.repeats)
+        for some in batches(np.full(len(rows), 200))
+    ]
     ndcg, baseline, recall = np.hstack(found).astype(np.float32)
     return replace(Holdout.empty(), ndcg=ndcg, baseline_ndcg=baseline, candidate_recall=recall)
 
@@ -97,7 +107,7 @@ def list_steps(summary: LogSummary, settings: Settings, config: Any, incremental
     shards = tuple(f"{VALIDATION}examples-{shard}" for shard in range(count))
     return [
         CONTENT,
-        Step(_SPLIT, plan_split, Split, (CONTENT.name,), scratch=True),
+        Step(_SPLIT, plan_split, ListSplit, (CONTENT.name,), scratch=True),
         *tables,
         Step("lists-mixture", _mixture, Mixture, tuple(step.name for step in tables), by_sharing=ablated),
         *(

@@ -17,7 +17,7 @@ _SAMPLE = 20_000  # rows that set the features' scales
 
 
 @dataclass(frozen=True)
-class Examples:
+class CandidateGroups:
     """Groups of candidates that compete with each other."""
 
     names: tuple[str, ...]
@@ -28,9 +28,11 @@ class Examples:
     weights: Annotated[np.ndarray, Array("groups", "float32", "How much each group counts.")]
 
     @staticmethod
-    def stack(parts: Sequence["Examples"]) -> "Examples":
+    def stack(parts: Sequence["CandidateGroups"]) -> "CandidateGroups":
         names = ("features", "labels", "offsets", "sizes", "weights")
-        return Examples(parts[0].names, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+        return CandidateGroups(
+            parts[0].names, *(np.concatenate([getattr(part, name) for part in parts]) for name in names)
+        )
 
 
 def loss_gradient(
@@ -58,7 +60,7 @@ def linear_network(weights: dict[str, float]) -> Network:
     return Network(tuple(weights), nothing, nothing, linear, *layers)
 
 
-def train(examples: Examples, priors: dict[str, float], config: RankingConfig, seed: int) -> Network:
+def train(examples: CandidateGroups, priors: dict[str, float], config: RankingConfig, seed: int) -> Network:
     """`priors` are the linear weights of named features before any example is seen."""
     random, raw, sizes = np.random.default_rng(seed), examples.features, examples.sizes
     starts, (units, deeper), width = starts_of(sizes), config.hidden_units, raw.shape[1]
@@ -73,7 +75,10 @@ def train(examples: Examples, priors: dict[str, float], config: RankingConfig, s
     position = np.zeros(sum(int(np.prod(shape)) for shape in shapes), np.float32)
     gradient, mean, variance, average = (np.zeros_like(position) for _ in range(4))
     first, second, bias, last, linear = _views(position, shapes)
-    first[:-1], second[:] = random.normal(0, width**-0.5, (width, units)), random.normal(0, units**-0.5, (units, deeper))
+    first[:-1], second[:] = (
+        random.normal(0, width**-0.5, (width, units)),
+        random.normal(0, units**-0.5, (units, deeper)),
+    )
     by_first, by_second, by_bias, by_last, by_linear = _views(gradient, shapes)
 
     inputs, base = np.ones((len(raw), width + 1), np.float32), raw @ prior + examples.offsets
@@ -81,7 +86,9 @@ def train(examples: Examples, priors: dict[str, float], config: RankingConfig, s
     inputs *= np.append(scale, np.float32(1))
     np.clip(inputs, -FURTHEST, FURTHEST, out=inputs)
     weights = examples.weights / examples.weights.mean()
-    linear[-1] = level = np.log(examples.labels @ np.repeat(weights, sizes) / (np.exp(base) @ np.repeat(weights, sizes)))
+    linear[-1] = level = np.log(
+        examples.labels @ np.repeat(weights, sizes) / (np.exp(base) @ np.repeat(weights, sizes))
+    )
     base, linear[-1] = base + level, 0
     batches = min(max(len(raw) // config.batch_rows, _FEWEST_STEPS // config.epochs), len(sizes))
     steps, step = batches * config.epochs, 0
@@ -104,6 +111,13 @@ def train(examples: Examples, priors: dict[str, float], config: RankingConfig, s
     position[:] = average
     linear[-1] += level
     return Network(
-        *(examples.names, centre, scale, prior + linear[:-1] * scale, first.T.copy(), np.column_stack([second.T, bias])),
+        *(
+            examples.names,
+            centre,
+            scale,
+            prior + linear[:-1] * scale,
+            first.T.copy(),
+            np.column_stack([second.T, bias]),
+        ),
         np.append(last, linear[-1] + prior @ centre).astype(np.float32),
     )

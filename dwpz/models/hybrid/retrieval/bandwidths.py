@@ -3,12 +3,11 @@
 import numpy as np
 
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
-from dwpz.numerics.algebra import tiled
 from dwpz.numerics.exp import fast_exp
 from dwpz.numerics.jit import kernel
 from dwpz.numerics.lanes import LANES, broadcast, lane_sum, load, multiply_add, store
 from dwpz.numerics.rows import Rows
-from dwpz.numerics.tiles import blank
+from dwpz.numerics.tiles import blank, tiled
 
 _PREDICTED = 24  # of a person's latest items
 _SHARPNESS, _FLOOR = 6.0, 0.005

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
-from dwpz.models.hybrid.retrieval.factors import Factors
+from dwpz.models.hybrid.retrieval.factors import ItemVectors
 from dwpz.models.hybrid.retrieval.similarity import scale_rows
 from dwpz.models.inputs import Content
 from dwpz.numerics.algebra import as_rows, row_sums, side_by_side, times, unit
@@ -30,7 +30,7 @@ class ContentVectors:
 
 
 @dataclass(frozen=True)
-class ContentPredictions:
+class ExpectedAudience:
     vectors: Annotated[np.ndarray, Array("items, dimensions", "float32", "The leading factors, from content.")]
     popularity: Annotated[np.ndarray, Array("items", "float32", "The logarithm of the item's users, from content.")]
     appeal: Annotated[np.ndarray, Array("items", "float32", "The share of likes less the average, from content.")]
@@ -111,7 +111,9 @@ def content_vectors(content: Content, shuffle: np.ndarray, config: RetrievalConf
     return ContentVectors(scale_rows(vectors, scales), neighbours)
 
 
-def predict_from_content(content: Rows, factors: Factors, counts: np.ndarray, appeal: np.ndarray) -> ContentPredictions:
+def predict_from_content(
+    content: Rows, factors: ItemVectors, counts: np.ndarray, appeal: np.ndarray
+) -> ExpectedAudience:
     """A ridge regression by conjugate gradients, fitted on the items that have events."""
     known, logs = (counts > 0).astype(np.float32), np.log1p(counts)
     level = np.float32((logs * known).sum() / max(known.sum(), 1))
@@ -131,4 +133,4 @@ def predict_from_content(content: Rows, factors: Factors, counts: np.ndarray, ap
         fitted += length * moved
         residual -= length * curved
         previous = np.maximum(progress, 1e-20)
-    return ContentPredictions(np.pad(fitted[:, 2:], ((0, 0), (0, 2))), fitted[:, 0] + level, fitted[:, 1].copy())
+    return ExpectedAudience(np.pad(fitted[:, 2:], ((0, 0), (0, 2))), fitted[:, 0] + level, fitted[:, 1].copy())

@@ -7,20 +7,21 @@ import numpy as np
 
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
 from dwpz.models.hybrid.retrieval.similarity import column_sums, scale_rows
-from dwpz.numerics.algebra import row_sums, tiled, times
+from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.exp import fast_exp
 from dwpz.numerics.jit import kernel
 from dwpz.numerics.lanes import LANES, broadcast, lane_sum, load, multiply_add, store
 from dwpz.numerics.rows import Rows
-from dwpz.numerics.tiles import blank
+from dwpz.numerics.subspace import singular_vectors
+from dwpz.numerics.tiles import blank, tiled
 
 _EVENTS_A_DIMENSION = 3000
 SHARPNESS = (4.0, 12.0)  # of the kernels exp(sharpness * (cosine - 1))
 
 
 @dataclass(frozen=True)
-class Factors:
+class ItemVectors:
     vectors: Annotated[np.ndarray, Array("items, dimensions", "float32", "Unit vectors, or zeros without events.")]
     lengths: Annotated[np.ndarray, Array("items", "float32", "The length that each vector had.")]
 
@@ -34,25 +35,14 @@ def rank_for(events: int, items: int, most: int, config: RetrievalConfig) -> int
     return LANES * max(wanted // LANES, 1)
 
 
-def _whitening(vectors: np.ndarray) -> np.ndarray:
-    """Turns the vectors' columns into orthonormal ones, the longest direction first."""
-    squares, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
-    real = squares > max(1e-6 * squares[-1], 1e-20)
-    return (axes * real / np.sqrt(np.where(real, squares, 1)))[:, ::-1].astype(np.float32)
-
-
-def factorize(matrix: Rows, guess: np.ndarray, rounds: int) -> Factors:
+def factorize(matrix: Rows, guess: np.ndarray, rounds: int) -> ItemVectors:
     """The leading right singular vectors of the matrix, with its rows and columns scaled as in a graph Laplacian."""
     smoothing = 2 * matrix.values.sum() / max(len(matrix.values), 1) + 1e-6
     by_row, by_column = (row_sums(matrix, matrix.values) + 1e-6) ** -0.5, (column_sums(matrix) + smoothing) ** -0.5
     matrix = scale_rows(matrix.with_values(matrix.values * by_column[matrix.columns]), by_row)
-    across = matrix.transpose()
-    for done in range(1, rounds + 1):
-        guess = times(across, times(matrix, guess))
-        if (rounds - done) % 2 == 0:
-            guess = guess @ _whitening(guess)
-    lengths = np.sqrt(np.einsum("ij,ij->i", guess, guess))
-    return Factors(guess / np.maximum(lengths, np.float32(1e-12))[:, None], lengths)
+    directions = singular_vectors(matrix, guess, rounds)
+    lengths = np.sqrt(np.einsum("ij,ij->i", directions, directions))
+    return ItemVectors(directions / np.maximum(lengths, np.float32(1e-12))[:, None], lengths)
 
 
 @kernel
@@ -75,7 +65,9 @@ def _cosines(
             for entry in range(starts[person], starts[person + 1]):
                 weight = weights[window, entry]
                 for tile in range(sources.shape[1] if weight != 0 else 0):
-                    total = multiply_add(broadcast(weight), load(sources, items[entry], tile), load(profiles, window, tile))
+                    total = multiply_add(
+                        broadcast(weight), load(sources, items[entry], tile), load(profiles, window, tile)
+                    )
                     store(profiles, window, tile, total)
             for tile in range(sources.shape[1]):
                 squares = multiply_add(load(profiles, window, tile), load(profiles, window, tile), squares)
@@ -89,8 +81,13 @@ def _cosines(
 
 def cosines(own: Rows, weights: np.ndarray, asked: Rows, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """(windows, asked entries): the cosine between an item and each weighted sum of the person's own items."""
-    out, profiles = np.empty((len(weights), len(asked.columns)), np.float32), blank(len(weights), sources.shape[1] // LANES)
-    _cosines(own.starts, own.columns, weights, asked.starts, asked.columns, tiled(sources), tiled(targets), profiles, out)
+    out, profiles = (
+        np.empty((len(weights), len(asked.columns)), np.float32),
+        blank(len(weights), sources.shape[1] // LANES),
+    )
+    _cosines(
+        own.starts, own.columns, weights, asked.starts, asked.columns, tiled(sources), tiled(targets), profiles, out
+    )
     return out
 
 

@@ -17,7 +17,7 @@ HALF_LIVES = (0.25, 1.0, 4.0)  # in horizons
 BASKET_HALF_LIVES = (2.0, 8.0)
 _LONG_AGO = 100.0  # horizons
 
-# Columns of Histories.table. Ages count backwards from now: in events, in baskets, and in horizons of time.
+# Columns of OwnItems.table. Ages count backwards from now: in events, in baskets, and in horizons of time.
 STRENGTH, TASTE, CONSUMED, VISITS, AMOUNT, AGE, PLACE, LAST_BASKET, FIRST_BASKET, LAST_TIME, FIRST_TIME = range(11)
 BY_BASKETS, BY_TIME, _COLUMNS = 11, 13, 16
 
@@ -94,7 +94,7 @@ def _summarise(
 
 
 @dataclass(frozen=True)
-class Histories:
+class OwnItems:
     items: Rows  # people by items, latest basket first. A value is how much the item says about the person
     table: np.ndarray  # (columns, entries) float32
     events: np.ndarray  # (people,) how many each has had
@@ -131,7 +131,7 @@ class HistoryReader:
             strengths = np.where(tastes < 0, strengths * np.float32(self._dislike), strengths)
         return strengths, tastes
 
-    def __call__(self, events: Events) -> Histories:
+    def __call__(self, events: Events) -> OwnItems:
         (strengths, tastes), size = self.opinions(events), len(events.items)
         amounts = strengths if self._rated else strengths * np.nan_to_num(events.values, nan=1).clip(0)
         columns = np.array([strengths, tastes, events.consumed, amounts, self.timeline.ages(events)], np.float32)
@@ -147,4 +147,4 @@ class HistoryReader:
         changes = np.append(0, np.cumsum(np.diff(baskets, prepend=0) != 0))
         firsts = np.minimum(events.starts[:-1] + 1, events.starts[1:])
         counts = changes[events.starts[1:]] - changes[firsts] + (events.lengths > 0)
-        return Histories(Rows(starts, items[: starts[-1]], weights, events.width), table, events.lengths, counts)
+        return OwnItems(Rows(starts, items[: starts[-1]], weights, events.width), table, events.lengths, counts)

@@ -17,7 +17,7 @@ _SHARPNESS = 3  # the power of a similarity that is a neighbour's prior weight
 
 
 @dataclass(frozen=True)
-class Sources:
+class PanelIndex:
     items: Annotated[Rows, Array("panel, items", "sparse", "Each panel user's latest items, as shares that sum to 1.")]
     holders: Annotated[Rows, Array("items, panel", "sparse", "The inverted index of those, in unit vectors.")]
 
@@ -26,14 +26,14 @@ def _rarity(counts: np.ndarray) -> np.ndarray:
     return (counts.astype(np.float32) + 5) ** -0.25
 
 
-def build_sources(histories: Rows, config: RetrievalConfig) -> Sources:
+def build_sources(histories: Rows, config: RetrievalConfig) -> PanelIndex:
     counts = np.bincount(histories.columns, minlength=histories.width)
     weighted = histories.with_values(histories.values * _rarity(counts)[histories.columns])
     holders = scale_rows(weighted, (row_sums(weighted, weighted.values**2) + 1) ** -0.5).transpose()
-    return Sources(scale_rows(histories, 1 / (row_sums(histories, histories.values) + 1e-9)), holders)
+    return PanelIndex(scale_rows(histories, 1 / (row_sums(histories, histories.values) + 1e-9)), holders)
 
 
-def nearest(own: Rows, panel_rows: np.ndarray, sources: Sources, config: RetrievalConfig) -> Rows:
+def nearest(own: Rows, panel_rows: np.ndarray, sources: PanelIndex, config: RetrievalConfig) -> Rows:
     """People by panel: prior weights, which sum to 1. Nobody is their own neighbour.
 
     Where a search would read too much of the index, the commonest items are read only in part.
@@ -99,7 +99,7 @@ def _expectation_maximisation(
             slots[items[first + place]] = -1
 
 
-def fit_weights(own: Rows, priors: Rows, sources: Sources, background: np.ndarray, config: RetrievalConfig) -> Rows:
+def fit_weights(own: Rows, priors: Rows, sources: PanelIndex, background: np.ndarray, config: RetrievalConfig) -> Rows:
     """The weights under which a mixture of the neighbours and of everyone best predicts the person's own items.
 
     Neighbours who explain the same items share a weight, and one who alone explains an interest gains.

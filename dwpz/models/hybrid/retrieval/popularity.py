@@ -46,7 +46,11 @@ def count_popularity(reader: HistoryReader, events: Events) -> Popularity:
     }
     if reader.ordered:
         before = histories.events[owners] - table[own.AGE]
-        amounts |= {"stage": np.log(before), "openings": strengths / before, "closings": strengths / (3 + table[own.AGE])}
+        amounts |= {
+            "stage": np.log(before),
+            "openings": strengths / before,
+            "closings": strengths / (3 + table[own.AGE]),
+        }
         amounts["basket gaps"] = table[own.FIRST_BASKET] - table[own.LAST_BASKET]
         amounts["later baskets"] = table[own.FIRST_BASKET]
     timed = not np.isnan(timeline.now)

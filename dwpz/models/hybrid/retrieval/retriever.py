@@ -10,12 +10,12 @@ from dwpz.models.base import Context
 from dwpz.models.hybrid.retrieval import histories as own
 from dwpz.models.hybrid.retrieval.bandwidths import fit_bandwidths, time_kernel
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
-from dwpz.models.hybrid.retrieval.content import ContentPredictions, ContentVectors
-from dwpz.models.hybrid.retrieval.factors import Factors
-from dwpz.models.hybrid.retrieval.histories import Histories, HistoryReader, Timeline
-from dwpz.models.hybrid.retrieval.neighbours import Sources, fit_weights, nearest
+from dwpz.models.hybrid.retrieval.content import ContentVectors, ExpectedAudience
+from dwpz.models.hybrid.retrieval.factors import ItemVectors
+from dwpz.models.hybrid.retrieval.histories import HistoryReader, OwnItems, Timeline
+from dwpz.models.hybrid.retrieval.neighbours import PanelIndex, fit_weights, nearest
 from dwpz.models.hybrid.retrieval.popularity import Popularity, demand
-from dwpz.models.hybrid.retrieval.search import WINDOWS, Query, search
+from dwpz.models.hybrid.retrieval.search import WINDOWS, TableQuery, search
 from dwpz.models.inputs import People
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.declarations import Array
@@ -58,15 +58,15 @@ class Preferences:
 
 
 @dataclass(frozen=True)
-class Reading:
+class HistoryView:
     """Some people's histories, as the tables and kernels read them."""
 
-    histories: Histories
+    histories: OwnItems
     preferences: Preferences
     points: Rows  # people by items: the latest of their items
     entries: np.ndarray  # where each of those is in the histories
     windows: dict[str, np.ndarray]  # a weight for each of those
-    queries: dict[str, Query]  # by table. Each window's weights make its sum a distribution over the catalogue
+    queries: dict[str, TableQuery]  # by table. Each window's weights make its sum a distribution over the catalogue
     query_windows: dict[str, tuple[str, ...]]
     masses: dict[str, np.ndarray]  # by table: what the first window's sum was divided by
 
@@ -84,8 +84,8 @@ class Retriever:
         self.rated, self.width = context.summary.feedback == "ratings", context.summary.items
         self._context, self._prefix = context, prefix
         self.popularity: Popularity = self._shared("popularity")
-        self.sources: Sources = self._shared("sources")
-        self.factors: Factors = self._shared("factors")
+        self.sources: PanelIndex = self._shared("sources")
+        self.factors: ItemVectors = self._shared("factors")
         self.content: ContentVectors = context.shared("lists-content")
         self.cold = self.popularity["people"] == 0
 
@@ -93,11 +93,11 @@ class Retriever:
         return self._context.shared(self._prefix + name)
 
     @cached_property
-    def sequence_factors(self) -> Factors:
+    def sequence_factors(self) -> ItemVectors:
         return self._shared("sequence-factors")
 
     @cached_property
-    def predictions(self) -> ContentPredictions:
+    def predictions(self) -> ExpectedAudience:
         return self._shared("predictions")
 
     @cached_property
@@ -126,7 +126,7 @@ class Retriever:
         sums = {name: row_sums(table, np.abs(table.values)) for name, table in self.tables.items()}
         return {name: sum_ + (0.2 * sum_.sum() + 1e-6) / max(np.count_nonzero(sum_), 1) for name, sum_ in sums.items()}
 
-    def fit(self, people: People, histories: Histories, optimise: bool = True) -> Preferences:
+    def fit(self, people: People, histories: OwnItems, optimise: bool = True) -> Preferences:
         config, latest = self.config, histories.latest(self.config.history_items) & (histories.items.values > 0)
         points, ages = histories.items.keep(latest), histories.table[own.AGE, latest]
         bandwidths = np.full(len(people), config.bandwidth, np.float32)
@@ -137,7 +137,9 @@ class Retriever:
             nearby = histories.items.with_values(histories.table[own.AGE]).keep(histories.latest(config.kernel_items))
             bandwidths = fit_bandwidths(nearby, self.sequence_factors.vectors, config)
         if self.reader.ordered:
-            points = points.with_values(points.values * np.sqrt(time_kernel(ages, np.repeat(bandwidths, points.lengths))))
+            points = points.with_values(
+                points.values * np.sqrt(time_kernel(ages, np.repeat(bandwidths, points.lengths)))
+            )
         priors = nearest(points, people.panel_rows, self.sources, config)
         weights = fit_weights(points, priors, self.sources, self.demand["strength"], config) if optimise else priors
         return Preferences(weights, bandwidths)
@@ -156,7 +158,7 @@ class Retriever:
             "previous": values * (ago == 1),
         }
 
-    def read(self, people: People, histories: Histories, preferences: Preferences, mixture: Mixture) -> Reading:
+    def read(self, people: People, histories: OwnItems, preferences: Preferences, mixture: Mixture) -> HistoryView:
         latest = histories.latest(self.config.history_items)
         table, points = histories.table[:, latest], histories.items.keep(latest)
         points = points.with_values(np.where(points.values > 0, points.values, _DISLIKE * (table[own.TASTE] < 0)))
@@ -181,8 +183,8 @@ class Retriever:
                 masses.setdefault(name, mass)
                 weight /= np.repeat(mass, lengths)
                 mixed += weight * np.repeat(mixture.weight(f"{name}, {window}")[started], lengths)
-            queries[name] = Query(rows, asked.with_values(mixed), padded)
-        return Reading(histories, preferences, points, np.flatnonzero(latest), windows, queries, names, masses)
+            queries[name] = TableQuery(rows, asked.with_values(mixed), padded)
+        return HistoryView(histories, preferences, points, np.flatnonzero(latest), windows, queries, names, masses)
 
     def shares(self, mixture: Mixture) -> np.ndarray:
         """(2, items): the part of the mixture that is the same for everyone with no events, and for everyone else."""
@@ -192,8 +194,14 @@ class Retriever:
         return (shares * (1 + 1e-3 * self.reader.shuffle) + 1e-12 * self.reader.shuffle).astype(np.float32)
 
     def candidates(
-        self, reading: Reading, shares: np.ndarray, order: np.ndarray, allowed: np.ndarray | None, barred: Rows, count: int
-    ) -> Rows:  # fmt: skip
+        self,
+        view: HistoryView,
+        shares: np.ndarray,
+        order: np.ndarray,
+        allowed: np.ndarray | None,
+        barred: Rows,
+        count: int,
+    ) -> Rows:
         """Each person's likeliest items under the mixture, of those that they have not had. `order` sorts `shares`."""
-        terms = [(query.rows, query.table) for query in reading.queries.values()]
-        return search(terms, shares, order, reading.started, allowed, (barred, reading.histories.items), count)
+        terms = [(query.rows, query.table) for query in view.queries.values()]
+        return search(terms, shares, order, view.started, allowed, (barred, view.histories.items), count)

@@ -15,7 +15,7 @@ SHARPENED, STRONGEST = WINDOWS, WINDOWS + 1  # the rows of `table_sums` that fol
 
 
 @dataclass(frozen=True)
-class Query:
+class TableQuery:
     """Which rows of one table count for each person, and how much in each window on their history."""
 
     table: Rows
@@ -123,7 +123,13 @@ def _collect(
             for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                 hits[count] = at  # a branch here would be mispredicted all the time
                 count += np.uint64(slots[np.uint32(columns[at])] >= 0)
-            a, b, c, d, weight = windows[0, entry], windows[1, entry], windows[2, entry], windows[3, entry], mixed[entry]
+            a, b, c, d, weight = (
+                windows[0, entry],
+                windows[1, entry],
+                windows[2, entry],
+                windows[3, entry],
+                mixed[entry],
+            )
             for hit in range(count):
                 slot, value = np.uint32(slots[np.uint32(columns[hits[hit]])]), values[hits[hit]]
                 sums[slot, 0] += a * value
@@ -138,7 +144,7 @@ def _collect(
             slots[items[entry]] = -1
 
 
-def table_sums(query: Query, asked: Rows) -> tuple[np.ndarray, np.ndarray]:
+def table_sums(query: TableQuery, asked: Rows) -> tuple[np.ndarray, np.ndarray]:
     """For each entry of `asked`, where no row holds an item twice: its sums, and the row that did most for it, or -1.
 
     The sums are (WINDOWS + 2, entries): one for each window, the first window's sum of squares, and the largest term
@@ -152,7 +158,12 @@ def table_sums(query: Query, asked: Rows) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _locate(
-    starts: np.ndarray, items: np.ndarray, asked_starts: np.ndarray, asked: np.ndarray, slots: np.ndarray, out: np.ndarray
+    starts: np.ndarray,
+    items: np.ndarray,
+    asked_starts: np.ndarray,
+    asked: np.ndarray,
+    slots: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for person in range(len(starts) - 1):
         for entry in range(starts[person], starts[person + 1]):

@@ -5,7 +5,7 @@ import numpy as np
 from dwpz.models.hybrid.retrieval.content import overlaps
 from dwpz.models.hybrid.retrieval.factors import cosines
 from dwpz.models.hybrid.retrieval.retriever import Retriever
-from dwpz.models.hybrid.retrieval.search import WINDOWS, Query, search, table_sums
+from dwpz.models.hybrid.retrieval.search import WINDOWS, TableQuery, search, table_sums
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.rows import Rows
 
@@ -26,12 +26,16 @@ def similarities(retriever: Retriever, items: np.ndarray, count: int, allowed: n
     order = np.argsort(-shares, kind="stable").astype(np.int32)
     found = search(terms, shares, order, np.zeros(len(items), np.intp), allowed, (each, each), count)
 
-    together = table_sums(Query(retriever.tables["cooccurrence"], each, weights), found)[0][0]
+    together = table_sums(TableQuery(retriever.tables["cooccurrence"], each, weights), found)[0][0]
     peaks = np.zeros(len(items), np.float32)
     rows = retriever.tables["cooccurrence"].take(items)
     np.maximum.at(peaks, rows.owners, rows.values)
-    audience = (cosines(each, weights[:1], found, vectors, vectors)[0].clip(0, 1) + together / (peaks[found.owners] + 1e-20)) / 2
-    users = np.minimum(retriever.popularity["people"][found.columns], retriever.popularity["people"][items][found.owners])
+    audience = (
+        cosines(each, weights[:1], found, vectors, vectors)[0].clip(0, 1) + together / (peaks[found.owners] + 1e-20)
+    ) / 2
+    users = np.minimum(
+        retriever.popularity["people"][found.columns], retriever.popularity["people"][items][found.owners]
+    )
     trust = users / (users + _DOUBT) * (retriever.sharing != "own")
     if not retriever.content.vectors.width:
         return found.with_values(audience * np.sqrt(trust))

@@ -56,14 +56,18 @@ def transitions(
     size, owners = len(events.items), events.owners
     firsts = np.flatnonzero((np.diff(events.baskets, prepend=-1) != 0) | (np.diff(owners, prepend=-1) != 0))
     bounds, sizes = np.append(firsts, size), np.diff(firsts, append=size)
-    sequence = Rows(events.starts, events.items, strengths * np.repeat(sizes**-0.5, sizes).astype(np.float32), events.width)
+    sequence = Rows(
+        events.starts, events.items, strengths * np.repeat(sizes**-0.5, sizes).astype(np.float32), events.width
+    )
     counts = np.bincount(events.items, strengths, events.width)
     order = np.argsort(events.items.astype(np.uint16) if events.width <= 2**16 else events.items, kind="stable")
     starts = starts_of(np.bincount(events.items, minlength=events.width))
     baskets, parts = np.repeat(np.arange(len(firsts), dtype=np.int32), sizes)[order], []
     # 1 / gap is a sum of nested windows, each of which is one span of the events.
     reaches = [reach for reach in (1, 2, 4) if reach < steps] + [steps]
-    heights = -np.diff([2 / (inner + 1 + outer) for inner, outer in zip([0, *reaches], reaches, strict=False)], append=0)
+    heights = -np.diff(
+        [2 / (inner + 1 + outer) for inner, outer in zip([0, *reaches], reaches, strict=False)], append=0
+    )
     basket_of = np.repeat(np.arange(len(firsts)), sizes)
     for reach in reaches:
         if direction > 0:
@@ -119,7 +123,9 @@ def ridge(histories: Rows, shuffle: np.ndarray, config: RetrievalConfig) -> Simi
     most = min(config.ridge_entries, len(head))
     kept = np.sort(np.argpartition(-np.abs(weights), most - 1, axis=1)[:, :most], axis=1)
     lengths = np.bincount(head, minlength=width) * most
-    return Similarity(Rows.from_lengths(lengths, head[kept].ravel(), np.take_along_axis(weights, kept, 1).ravel(), width))
+    return Similarity(
+        Rows.from_lengths(lengths, head[kept].ravel(), np.take_along_axis(weights, kept, 1).ravel(), width)
+    )
 
 
 def attribute_demand(histories: Rows, attributes: Rows, config: RetrievalConfig) -> Similarity:

@@ -9,10 +9,10 @@ import numpy as np
 from dwpz.models.base import Context, Reduction, Step
 from dwpz.models.events import Events
 from dwpz.models.hybrid.retrieval import similarity
-from dwpz.models.hybrid.retrieval.content import ContentPredictions, ContentVectors, content_vectors, predict_from_content
-from dwpz.models.hybrid.retrieval.factors import Factors, factorize, rank_for
+from dwpz.models.hybrid.retrieval.content import ContentVectors, ExpectedAudience, content_vectors, predict_from_content
+from dwpz.models.hybrid.retrieval.factors import ItemVectors, factorize, rank_for
 from dwpz.models.hybrid.retrieval.histories import PLACE, HistoryReader, Timeline
-from dwpz.models.hybrid.retrieval.neighbours import Sources, build_sources
+from dwpz.models.hybrid.retrieval.neighbours import PanelIndex, build_sources
 from dwpz.models.hybrid.retrieval.popularity import Popularity, add_popularity, count_popularity
 from dwpz.models.hybrid.retrieval.similarity import Similarity
 from dwpz.models.inputs import LogSummary
@@ -20,6 +20,7 @@ from dwpz.numerics.declarations import Array
 from dwpz.numerics.draws import draw
 from dwpz.numerics.lanes import LANES
 from dwpz.numerics.rows import Rows
+from dwpz.numerics.subspace import random_directions
 
 FINAL, VALIDATION = "lists-", "lists-validation-"
 _FIRST_ROUNDS, _LATER_ROUNDS = 4, 1  # of subspace iteration: from random directions, and from earlier ones
@@ -41,7 +42,7 @@ class Build:
 
     prefix: str
     events: Callable[[Context], tuple[Events, Timeline]]
-    earlier: Callable[[Context, str], Factors | None]  # factors to start from, by the name of their step
+    earlier: Callable[[Context, str], ItemVectors | None]  # factors to start from, by the name of their step
 
     def _get(self, context: Context, name: str) -> Any:
         return context.shared(self.prefix + name)
@@ -51,7 +52,9 @@ class Build:
         histories, most = HistoryReader(context, timeline)(events), context.config.retrieval.cooccurrence_items
         items, latest = histories.items, histories.table[PLACE] < most
         if context.summary.clock == "none":  # each user's own sample, or the same items would always be left out
-            lots = draw(context.settings.seed, "pairs", context.panel.keys[items.owners], context.item_keys[items.columns])
+            lots = draw(
+                context.settings.seed, "pairs", context.panel.keys[items.owners], context.item_keys[items.columns]
+            )
             latest = lots * np.repeat(items.lengths, items.lengths) < most
         return Interactions(items.keep(items.values > 0), latest[items.values > 0])
 
@@ -59,11 +62,13 @@ class Build:
         events, timeline = self.events(context)
         return count_popularity(HistoryReader(context, timeline), events)
 
-    def sources(self, context: Context) -> Sources:
+    def sources(self, context: Context) -> PanelIndex:
         return build_sources(self._get(context, "interactions").capped, context.config.retrieval)
 
     def cooccurrence(self, context: Context) -> Similarity:
-        return similarity.cooccurrence(self._get(context, "interactions").capped, _ties(context), context.config.retrieval)
+        return similarity.cooccurrence(
+            self._get(context, "interactions").capped, _ties(context), context.config.retrieval
+        )
 
     def ridge(self, context: Context) -> Similarity:
         return similarity.ridge(self._get(context, "interactions").strengths, _ties(context), context.config.retrieval)
@@ -87,25 +92,27 @@ class Build:
     def next(self, context: Context) -> Similarity:
         return self._transitions(context, 1, 1)
 
-    def _factorized(self, context: Context, name: str, matrix: Rows, most: int) -> Factors:
+    def _factorized(self, context: Context, name: str, matrix: Rows, most: int) -> ItemVectors:
         if (earlier := self.earlier(context, name)) is not None:
             return factorize(matrix, earlier.directions, _LATER_ROUNDS)
         rank = rank_for(len(context.panel.events.items), matrix.width, most, context.config.retrieval)
-        places = np.argsort(np.argsort(context.item_keys))
-        guess = np.random.default_rng(context.settings.seed).random((matrix.width, rank), np.float32)[places] - 0.5
-        return factorize(matrix, guess, _FIRST_ROUNDS)
+        return factorize(matrix, random_directions(context.item_keys, rank, context.settings.seed), _FIRST_ROUNDS)
 
-    def factors(self, context: Context) -> Factors:
-        return self._factorized(context, "factors", self._get(context, "interactions").strengths, context.config.retrieval.rank)
+    def factors(self, context: Context) -> ItemVectors:
+        return self._factorized(
+            context, "factors", self._get(context, "interactions").strengths, context.config.retrieval.rank
+        )
 
-    def sequence_factors(self, context: Context) -> Factors:
+    def sequence_factors(self, context: Context) -> ItemVectors:
         near = self._get(context, "follows").rows.csr() + self._get(context, "precedes").rows.csr()
-        return self._factorized(context, "sequence-factors", Rows.from_csr(near + near.T), context.config.retrieval.sequence_rank)
+        return self._factorized(
+            context, "sequence-factors", Rows.from_csr(near + near.T), context.config.retrieval.sequence_rank
+        )
 
-    def predictions(self, context: Context) -> ContentPredictions:
+    def predictions(self, context: Context) -> ExpectedAudience:
         counted, vectors = self._get(context, "popularity"), context.shared("lists-content").vectors
         if not vectors.width:
-            return ContentPredictions(np.zeros((0, LANES), np.float32), *np.zeros((2, 0), np.float32))
+            return ExpectedAudience(np.zeros((0, LANES), np.float32), *np.zeros((2, 0), np.float32))
         people, likes = counted["people"], counted["likes"]
         appeal = (likes - people * likes.sum() / max(people.sum(), 1)) / (people + 3)
         return predict_from_content(vectors, self._get(context, "factors"), people, appeal)
@@ -114,15 +121,15 @@ class Build:
         """All but popularity. Each step also waits for the step of the validation build that it starts from."""
         plan: list[tuple[str, type, tuple[str, ...]]] = [
             ("interactions", Interactions, ()),
-            ("factors", Factors, ("interactions",)),
-            ("sources", Sources, ("interactions",)),
+            ("factors", ItemVectors, ("interactions",)),
+            ("sources", PanelIndex, ("interactions",)),
             *((name, Similarity, ("interactions",)) for name in ("cooccurrence", "ridge")),
             *([("attributes", Similarity, ("interactions",))] if summary.attributes else []),
-            ("predictions", ContentPredictions, ("factors", "popularity")),
+            ("predictions", ExpectedAudience, ("factors", "popularity")),
         ]
         if summary.clock != "none":
             plan += [(name, Similarity, ()) for name in ("follows", "precedes", "next")]
-            plan += [("sequence-factors", Factors, ("follows", "precedes"))]
+            plan += [("sequence-factors", ItemVectors, ("follows", "precedes"))]
         return [
             Step(
                 self.prefix + name,
@@ -151,11 +158,11 @@ def _everything(context: Context) -> tuple[Events, Timeline]:
     return context.panel.events, Timeline.of(context)
 
 
-def _earlier_factors(context: Context, name: str) -> Factors:
+def _earlier_factors(context: Context, name: str) -> ItemVectors:
     if context.parent is None:
         return context.shared(VALIDATION + name)
     factors, items = context.parent.shared(FINAL + name), context.parent.items
-    return Factors(factors.vectors[items], factors.lengths[items] * (items >= 0))
+    return ItemVectors(factors.vectors[items], factors.lengths[items] * (items >= 0))
 
 
 def _on_the_panels_scale(context: Context, popularity: Popularity) -> Popularity:
