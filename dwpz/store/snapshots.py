@@ -13,11 +13,15 @@ from dwpz.store.lock import writing
 from dwpz.store.manifest import Task
 from dwpz.store.parts import save_part as save_part
 from dwpz.store.pointer import move_pointer, read_pointer
+from dwpz.store.records.cache import Cache
 from dwpz.store.records.layout import split
+from dwpz.store.records.zarr_files import METADATA
 from dwpz.store.store import Store
 
 SNAPSHOTS = "snapshots"
 FORGOTTEN = "forgotten"
+
+_parsed = Cache(limit=8, size=lambda snapshot: 1)
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,10 @@ def save_snapshot(store: Store, snapshot: Snapshot, overwrite: bool = False) -> 
 
 
 def load_snapshot(store: Store, snapshot_id: str) -> Snapshot:
-    return store.read(snapshot_path(snapshot_id), Snapshot)
+    """With years of nights, parsing takes far longer than reading."""
+    path = snapshot_path(snapshot_id)
+    [written] = store.files.get([f"{path}/{METADATA}"])
+    return _parsed.fetch(written, lambda: store.read(path, Snapshot))
 
 
 def flush_snapshots(store: Store, snapshot_ids: Iterable[str]) -> None:

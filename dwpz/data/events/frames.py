@@ -42,8 +42,8 @@ def rows_of(events: pl.DataFrame, users: np.ndarray, items: np.ndarray, night: i
 def labels_of(events: pl.DataFrame, name: str) -> Labels:
     if f"{name}_key" not in events:
         return Labels.union([])
-    keys, firsts = np.unique(key_column(events, name), return_index=True)
-    return Labels(keys, text_array(events[name].gather(firsts)))
+    firsts = events.select(name, f"{name}_key").filter(pl.nth(1).is_first_distinct()).drop_nulls().sort(pl.nth(1))
+    return Labels(firsts[:, 1].to_numpy(), text_array(firsts[name]))
 
 
 def digest_of(events: pl.DataFrame) -> int:

@@ -12,7 +12,8 @@ from dwpz.data.ids import TEXT
 from dwpz.numerics.declarations import Array
 
 UNKNOWN_TIME = -np.inf  # unlike NaN it equals itself, and sorts first
-CONTENT = ("users", "times", "baskets", "items", "values", "kinds")
+_LEADING = ("users", "times", "baskets", "items")
+CONTENT = (*_LEADING, "values", "kinds")
 IDENTITY = (*CONTENT, "ids", "copies")
 
 
@@ -31,15 +32,12 @@ def bits(column: np.ndarray) -> np.ndarray:
 
 
 def hashed(*columns: np.ndarray) -> np.ndarray:
-    """A 64-bit hash of each row, the same on every machine. The mixing step is SplitMix64's."""
-    state = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        state ^= bits(column)
-        state += np.uint64(0x9E3779B97F4A7C15)
-        for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-            state ^= state >> np.uint64(shift)
-            state *= np.uint64(factor)
-        state ^= state >> np.uint64(31)
+    """A 64-bit hash of each row. Stores keep sums of it, so it must stay the same on every machine."""
+    state = np.full(len(columns[0]), 0x9E3779B97F4A7C15, np.uint64)
+    for column in (*map(bits, columns), np.uint64(0)):
+        state ^= column
+        state *= np.uint64(0xBF58476D1CE4E5B9)
+        state ^= state >> np.uint64(29)
     return state
 
 
@@ -98,16 +96,16 @@ class EventRows:
         return EventRows(*(np.broadcast_to(c[:1], len(rows)) if is_constant(c) else c[rows] for c in columns))
 
     def order(self) -> np.ndarray:
-        """Packs the columns' ranks into one integer, which sorts several times faster than `lexsort` does."""
-        packed, size = np.zeros(len(self), np.int64), 1
-        for column in (getattr(self, name) for name in (*IDENTITY, "first")):
-            if is_constant(column) or not len(column):
-                continue
-            ranks, count = (column, int(column.max()) + 1) if column.dtype == np.int32 else _ranks(column)
-            if size * count >= 2**63:
-                packed, size = _ranks(packed)
-            packed, size = packed * count + ranks, size * count
-        return np.argsort(packed)
+        """Few rows share their user, time, basket and item, so only those are sorted by the other columns."""
+        packed = _packed([getattr(self, name) for name in _LEADING])
+        order = np.argsort(packed)
+        equal = np.diff(packed[order]) == 0
+        if equal.any():
+            tied = np.append(equal, False) | np.append(False, equal)
+            rows = self.take(order[tied])
+            others = [getattr(rows, name) for name in (*IDENTITY[len(_LEADING) :], "first")]
+            order[tied] = order[tied][np.argsort(_packed([packed[order[tied]], *others]))]
+        return order
 
     def repeats(self, names: Sequence[str]) -> np.ndarray:
         """Whether each row equals the one before it in these columns."""
@@ -126,6 +124,27 @@ def places_in_runs(repeats: np.ndarray) -> np.ndarray:
     """0, 1, 2 and so on along each run of equal rows."""
     places = np.arange(len(repeats))
     return places - np.maximum.accumulate(np.where(repeats, 0, places))
+
+
+def _packed(columns: list[np.ndarray]) -> np.ndarray:
+    """One integer that sorts as these columns do, several times faster than `lexsort` sorts them."""
+    packed, size = np.zeros(len(columns[0]), np.int64), 1
+    for column in (column for column in columns if len(column) and not is_constant(column)):
+        ranks, count = _small_integers(column) or _ranks(column)
+        if size * count >= 2**63:
+            packed, size = _ranks(packed)
+        packed, size = packed * count + ranks, size * count
+    return packed
+
+
+def _small_integers(column: np.ndarray) -> tuple[np.ndarray, int] | None:
+    """Positions and whole seconds need no ranking."""
+    lowest, highest = column.min().item(), column.max().item()
+    if column.dtype == np.float32 or not highest - lowest < 2**30:
+        return None
+    offsets = column - column.dtype.type(lowest)
+    whole = offsets.astype(np.int64)
+    return (whole, int(highest - lowest) + 1) if (whole == offsets).all() else None
 
 
 def _ranks(column: np.ndarray) -> tuple[np.ndarray, int]:

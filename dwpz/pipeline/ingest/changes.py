@@ -31,7 +31,7 @@ def appended(session: Session, store: Store, old: Layout, own: Layout) -> Layout
         catalogue, items = saved_catalogue(store, np.append(before.catalogue.ids, tonight.catalogue.ids), item_tables)
     log = replace(
         old,
-        schema=_joined_schema(before.schema, tonight.schema).to_json(),
+        schema=_joined_schema(old.schema, own.schema),
         nights=(*old.nights, *own.nights),
         catalogue=catalogue,
         items=items,

@@ -69,9 +69,7 @@ def own_log(
 ) -> Layout:
     store = staging.store
     item_tables = saved_table(store, night.number, items)
-    log = Layout(
-        schema.to_json(), (night,), *saved_catalogue(store, staged.items, item_tables), item_tables=item_tables
-    )
+    log = Layout(schema, (night,), *saved_catalogue(store, staged.items, item_tables), item_tables=item_tables)
     log = with_user_tables(store, log, saved_table(store, night.number, users))
     if staged.rows:
         tasks = InlineTasks() if staging.held else tasks_for(session, store, staged.rows)
@@ -95,6 +93,6 @@ def write_log(
     tasks = InlineTasks() if rows <= INLINE_ROWS else tasks_for(session, store, rows)
     with open_staging(tasks, store, "The stored data", rows, np.zeros(0, np.uint64)) as staging:
         staged = staging.stage(lambda frames: ((frame, Tally()) for frame in frames), (0, batches))
-        night = new_night(1, "replace", "an earlier version of the store", staged)
+        night = replace(new_night(1, "replace", "an earlier version of the store", staged), migrated=True)
         log = own_log(session, staging, staged, night, schema, items and descriptions_of(items))
     return save_layout(store, replace(log, overlap="add" if schema.clock == "none" else "skip"))

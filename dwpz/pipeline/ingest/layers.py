@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from dwpz.data.events.deliveries import condensed, numbered
 from dwpz.data.events.frames import key_column, labels_of, rows_of
@@ -63,8 +64,9 @@ def _sorted(
     staged, entries = staging.load(buckets, everyone), []
     for keys in (KeyRange.part(index, count) for index in indices):
         events = within(staged, keys)
-        distinct, codes = np.unique(key_column(events, "item"), return_inverse=True)
-        rows = rows_of(events, key_column(events, "user"), reader.find_items(distinct)[codes], night.number)
+        distinct = events["item_key"].unique()
+        items = events["item_key"].replace_strict(distinct, pl.Series(reader.find_items(distinct.to_numpy())))
+        rows = rows_of(events, key_column(events, "user"), items.cast(pl.Int32).to_numpy(), night.number)
         rows = numbered(rows, night.digest * night.apart)
         users, names = labels_of(events, "user"), Labels.union([labels_of(events, name) for name in ("kind", "basket")])
         entries.append(save_segment(store, rows, users, names, reader.item_keys, night.number))

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from dwpz.errors import InputError, StoreError
-from dwpz.io.schema.events import EventSchema
 from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.forget import without_forgotten
 from dwpz.pipeline.ingest.changes import appended, within_limits
@@ -94,12 +93,13 @@ def _replacing(session: Session, store: Store, own: Layout, stored: Stored, allo
             f"{night.source} has {own.counts.events:,} events, and would drop {dropped:,} of the {events:,} in "
             f"{store.location}. Nothing was changed. Give --append to add to them, or --replace to drop them."
         )
-    counts = {"new": found.gained, "had": night.rows - found.gained, "rewritten": found.lost / max(events, 1)}
+    lost = found.abandoned if old.nights[0].migrated and old.schema.feedback == "implicit" else found.lost
+    counts = {"new": found.gained, "had": night.rows - found.gained, "rewritten": lost / max(events, 1)}
     return replace(own, nights=(replace(night, **counts, replaced=stored.snapshot),)), stored
 
 
 def _refuse_ambiguous(new: Layout, old: Layout) -> None:
-    night, schema = new.nights[-1], EventSchema.from_json(new.schema)
+    night, schema = new.nights[-1], new.schema
     if night.had and new.overlap is None and is_ambiguous(schema) and not _is_resent(night, old):
         raise InputError(
             f"{night.had:,} of the {night.rows:,} rows in {night.source} equal stored events, and with "

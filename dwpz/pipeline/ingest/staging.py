@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 import polars as pl
@@ -123,9 +123,8 @@ class Staging:
         # An estimate may be far too low, as for a file that is packed very tightly.
         count = partitions_for(max(self.expected_rows, 2 * staged.rows), BUCKET_ROWS)
         chunks = (self._put(f"{self.folder}/rows/{piece}-{len(staged.chunks)}", events, count),) if len(events) else ()
-        users = key_column(events, "user")
-        lowest = np.unique(users)[:_SAMPLED_USERS].max(initial=0)
-        some_users = labels_of(events.filter(users <= lowest), "user")
+        lowest = events["user_key"].unique().bottom_k(_SAMPLED_USERS).max() if len(events) else None
+        some_users = labels_of(within(events, KeyRange(0, cast(int, lowest or 0))), "user")
         items = text_array(events["item"].unique())
         return combined(
             self.name, staged, Staged(chunks, items, some_users, len(events), offered - len(events), digest, tally)

@@ -1,11 +1,11 @@
 """What a snapshot records about an event log: its nights, and the parts that hold them."""
 
-import json
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, Literal
 
 from dwpz.data.events.counts import Counts
 from dwpz.data.log import KeyRange
+from dwpz.io.schema.events import EventSchema
 
 Mode = Literal["append", "replace"]
 # What equal rows in two exports are, where nothing tells: the same events sent again, or further ones.
@@ -33,6 +33,7 @@ class Night:
     corrected: int = 0
     rewritten: float = 0.0  # the share of the stored events that it changed or dropped
     replaced: str | None = None  # the snapshot that it replaced, if any
+    migrated: bool = False  # it has one row for each user and item, however many events they stand for
     apart: bool = False  # its rows add to equal rows of other nights, rather than repeat them
 
 
@@ -82,7 +83,7 @@ class Embedded:
 
 @dataclass(frozen=True)
 class Layout:
-    schema: dict[str, Any]  # an EventSchema
+    schema: EventSchema
     nights: tuple[Night, ...]
     catalogue: str
     items: int
@@ -112,7 +113,7 @@ class Layout:
     @property
     def content(self) -> list[Any]:
         """Equal for logs that every model reads alike, however they were split into nights."""
-        meaning = [self.schema["feedback"], self.schema["clock"], json.dumps(self.schema["event_types"])]
+        meaning = [self.schema.feedback, self.schema.clock, [astuple(kind) for kind in self.schema.event_types]]
         tables = [self.item_tables.merged, self.user_tables.merged, self.embedded_model]
         return [self.counts.content, self.catalogue, *meaning, *tables]
 

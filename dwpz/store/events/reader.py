@@ -39,9 +39,9 @@ class LogReader:
     def __reduce__(self) -> tuple[Any, ...]:
         return LogReader, (self.store, self.layout)
 
-    @cached_property
+    @property
     def schema(self) -> EventSchema:
-        return EventSchema.from_json(self.layout.schema)
+        return self.layout.schema
 
     @property
     def has_totals(self) -> bool:
