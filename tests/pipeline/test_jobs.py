@@ -1,7 +1,9 @@
 import json
 import re
+import os
 import shutil
-from contextlib import nullcontext
+import sqlite3
+from contextlib import closing, nullcontext
 from inspect import signature
 from pathlib import Path
 from unittest.mock import Mock
@@ -14,10 +16,11 @@ from prometheus_client.parser import text_string_to_metric_families
 import dwpz
 from dwpz.cli.main import main
 from dwpz.errors import GateError, InputError
-from dwpz.pipeline.jobs.job_file import Cluster, Evaluate, Fit, Gate, Ingest, read_job
+from dwpz.io.options import ReadOptions
+from dwpz.pipeline import exports
+from dwpz.pipeline.jobs.job_file import Evaluate, Export, Fit, Gate, Ingest, read_job
 from dwpz.store.store import Store
 from tests.pipeline.helpers import served
-from tests.store.conftest import bucket, s3_server  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 
@@ -54,8 +57,12 @@ def run_command(job, *options):
     return outcome
 
 
+def in_order(lists):
+    return lists.sort("user", "rank")
+
+
 def gauges(path):
-    return {family.name: family.samples[0] for family in text_string_to_metric_families(path.read_text())}
+    return {family.name: family.samples[0] for family in text_string_to_metric_families(path.read_text()) if family.samples}
 
 
 def test_the_nightly_job_runs_as_shipped_from_another_folder(folder):
@@ -64,7 +71,7 @@ def test_the_nightly_job_runs_as_shipped_from_another_folder(folder):
     run = served(folder / "store").plan.run
     assert (outcome["error"], outcome["served"]["plan"]["run"]) == (None, run)
     exported = pl.read_parquet(folder / "exports/top10.parquet")
-    assert exported.equals(dwpz.recommend(folder / "store"))
+    assert in_order(exported).equals(in_order(dwpz.recommend(folder / "store")))
     assert set(exported["run"]) == {run}
     assert gauges(folder / "dwpz.prom")["dwpz_job_exit_code"].value == 0
 
@@ -96,10 +103,75 @@ def test_a_truncated_export_is_reported_and_poisons_no_later_night(folder, plant
 def test_a_job_that_resumes_still_sets_refused_input_aside(folder, planted_data, monkeypatch):
     planted_data.ratings.head(2000).write_csv(folder / "ratings.csv")
     with monkeypatch.context() as patch:
-        patch.setattr("dwpz.pipeline.jobs.api.fit", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(dwpz, "fit", Mock(side_effect=KeyboardInterrupt), raising=False)
         assert run_command(job_in(folder))["exit_code"] == 130
     assert run_command(job_in(folder))["exit_code"] == 3
     assert dwpz.status(folder / "store")["snapshot"] == served(folder / "store").plan.snapshot
+
+
+def test_a_bad_append_left_by_an_interrupted_job_costs_no_sound_night(folder, planted_data, monkeypatch):
+    job, ratings = job_in(folder, mode="append"), planted_data.ratings
+    ratings.with_columns(user="bad" + pl.col("user"), rating=6 - pl.col("rating")).write_csv(folder / "ratings.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr(dwpz, "fit", Mock(side_effect=KeyboardInterrupt), raising=False)
+        assert run_command(job)["exit_code"] == 130
+    ratings.head(300).with_columns(user="new" + pl.col("user")).write_csv(folder / "ratings.csv")
+    umask = os.umask(0o077)
+    try:
+        outcome = run_command(job)
+    finally:
+        os.umask(umask)
+    assert (outcome["exit_code"], outcome["served"]["counts"]["ratings"], outcome["refused_nights"]) == (0, 5100, [2])
+    assert outcome["live"]["arrived"] == 300
+    assert (folder / "job.prom").stat().st_mode & 0o777 == 0o644
+    assert gauges(folder / "job.prom")["dwpz_refused_nights"].value == 1
+    assert 'dwpz_live{metric="agreement"' in (folder / "job.prom").read_text()
+    printed = CliRunner().invoke(main, ["status", str(folder / "store")]).stdout
+    assert all(words in printed for words in ("Night 2: refused", "dwpz admit", "300 new, 0.0% rewritten"))
+
+
+def test_a_refused_night_still_takes_forgotten_users_out_of_yesterdays_export(folder, planted_data):
+    job = job_in(folder, '[[export]]\noutput = "top.csv"')
+    dwpz.recommend(folder / "store").write_csv(folder / "top.csv")
+    dwpz.forget(folder / "store", "8")
+    planted_data.ratings.head(2000).write_csv(folder / "ratings.csv")
+    assert run_command(job)["exit_code"] == 3
+    assert set(pl.read_csv(folder / "top.csv")["user"]) == set(range(1, 121)) - {8}
+
+
+def test_the_shops_job_writes_every_placement(tmp_path):
+    dwpz.synth(tmp_path, users=150, items=100, ratings=4000, shop=True)
+    dwpz.run(shutil.copy(ROOT / "jobs/shop.toml", tmp_path))
+    store, written = tmp_path / "store", {path.stem: pl.read_csv(path, infer_schema=False) for path in tmp_path.glob("exports/*.csv")}
+    wanted = {
+        "for-you": dwpz.recommend(store, max_per="category=3", new_items=1),
+        "buy-again": dwpz.recommend(store, only_repeats=True, top=5),
+        "together": dwpz.similar(store, together=True, top=4),
+        "similar": dwpz.similar(store, top=8),
+        "audience": dwpz.audience(store, ["1", "2"], top=50),
+    }
+    for name, rows in wanted.items():
+        keys = rows.columns[:3]
+        assert sorted(written[name][keys].rows()) == sorted(rows[keys].cast(pl.String).rows()) != []
+
+
+def test_a_job_reads_a_query_and_replaces_a_table_beside_it(folder, planted_data):
+    with closing(sqlite3.connect(folder / "shop.db")) as database, database:
+        database.execute("create table ratings (user, item, rating, timestamp)")
+        database.executemany("insert into ratings values (?, ?, ?, ?)", planted_data.ratings.rows())
+    job = job_in(folder, '[[export]]\noutput = "sqlite:///shop.db"\ntable = "lists"')
+    source = 'events = "sqlite:///shop.db"\nquery = "select * from ratings"'
+    job.write_text(job.read_text().replace('ratings = "ratings.csv"', source))
+    dwpz.run(job)
+    with closing(sqlite3.connect(folder / "shop.db")) as database:
+        assert database.execute("select count(distinct user), count(*) from lists").fetchone() == (120, 1200)
+
+
+@pytest.mark.parametrize("rest", ["[[export]]\noutput = {url}", "[[export]]\noutput = [{url}]", "[report]\noutput = {url}"])
+def test_a_faulty_job_file_does_not_show_its_passwords(folder, rest):
+    outcome = run_command(job_in(folder, rest.format(url="'postgresql://me:hun\\ter2@127.0.0.1:1/shop'")))
+    assert outcome["exit_code"] == 2
+    assert "ter2" not in outcome["error"]
 
 
 def test_workers_write_filtered_parts_and_old_exports_are_pruned(folder, cluster):
@@ -114,7 +186,7 @@ def test_workers_write_filtered_parts_and_old_exports_are_pruned(folder, cluster
     parts = sorted((folder / "lists" / versions[-1]).iterdir())
     assert len(parts) == len(served(folder / "store").blocks)
     wanted = dwpz.recommend(folder / "store", top=5, deny=["1", "2"], where="minutes>=100")
-    assert pl.read_parquet(parts).equals(wanted)
+    assert in_order(pl.read_parquet(parts)).equals(in_order(wanted))
     assert not wanted.equals(dwpz.recommend(folder / "store", top=5))
 
 
@@ -136,6 +208,8 @@ def test_workers_write_filtered_parts_and_old_exports_are_pruned(folder, cluster
         ('[[export]]\noutput = "a.csv"\nwhere = "colour=red"', "colour"),
         ('[report]\noutput = "report.pdf"', "must end in .html"),
         ('[report]\noutput = "store/report.html"', "would be written over"),
+        ('[evaluate]\nprotocol = "warm"\ncutoff = 2024-01-01', "--cutoff belongs to the time protocol"),
+        ('[[export]]\noutput = "a.csv"\nkind = "similar"\nbecause = true', "because does not apply to similar"),
         ("seed = ", "not valid TOML"),
     ],
 )
@@ -163,14 +237,15 @@ def test_metrics_cannot_go_to_a_url(tmp_path):
 
 
 def test_a_job_file_has_a_key_for_every_option():
-    given_by_the_job = {"store", "append", "force", "cluster"}
-    for function, tables in {
-        dwpz.ingest: [Ingest],
-        dwpz.fit: [Fit, Gate, Cluster],
-        dwpz.evaluate: [Evaluate, Cluster],
-    }.items():
-        keys = {key for table in tables for key in table.model_fields} - {"mode"}
-        assert keys == set(signature(function).parameters) - given_by_the_job
+    given_by_the_job = {"store", "append", "replace", "force", "options", "cluster_options"}
+    for functions, tables in [
+        ([dwpz.ingest, ReadOptions], [Ingest]),
+        ([dwpz.fit], [Fit, Gate]),
+        ([dwpz.evaluate], [Evaluate]),
+        ([exports.Export], [Export]),
+    ]:
+        keys = {key for table in tables for key in table.model_fields} - {"mode", "event", "memory"}
+        assert keys == {name for function in functions for name in signature(function).parameters} - given_by_the_job
 
 
 def test_a_job_must_say_whether_it_replaces_or_appends(tmp_path):
@@ -191,12 +266,17 @@ def test_a_job_evaluates_and_reports(folder):
     assert "pooled" in (folder / "report.html").read_text().lower()
 
 
-def test_exports_reach_an_object_store(folder, bucket):  # noqa: F811
+def test_exports_reach_an_object_store(folder, bucket):
     dwpz.run(job_in(folder, f'[[export]]\noutput = "{bucket}/lists/"\n[[export]]\noutput = "{bucket}/top.parquet"'))
     files = Store(bucket).files
     latest, whole = files.get(["lists/LATEST", "top.parquet"])
     version = f"lists/{latest.decode().strip()}"
     parts = files.get([f"{version}/{name}" for name in files.children(version)])
     wanted = dwpz.recommend(folder / "store")
-    assert pl.concat(map(pl.read_parquet, parts)).equals(wanted)
-    assert pl.read_parquet(whole).equals(wanted)
+    assert in_order(pl.concat(map(pl.read_parquet, parts))).equals(in_order(wanted))
+    assert in_order(pl.read_parquet(whole)).equals(in_order(wanted))
+
+    shutil.rmtree(folder / "store")
+    with pytest.raises(GateError, match="mounted"):
+        dwpz.run(job_in(folder, f'[[export]]\noutput = "{bucket}/lists/"', mode="append"))
+    assert files.get(["lists/LATEST"]) == [latest]

@@ -6,11 +6,11 @@ import polars as pl
 import pytest
 
 import dwpz
+from dwpz.data.synth.shop import planted_shop
 from dwpz.errors import InputError, StoreError
 from dwpz.reporting import sample, sharing
 from dwpz.reporting.tastes import taste_groups
-from dwpz.store.runs import Run
-from dwpz.store.store import Store
+from tests.pipeline.helpers import served
 from tests.reporting.pages import Page
 
 HOSTILE = "<script>alert(1)</script>\u202e"
@@ -41,7 +41,7 @@ def test_a_page_has_every_section_and_loads_nothing(fitted_store, copy_of):
 def test_the_inner_holdout_stands_in_until_there_is_an_evaluation(hybrid_store, copy_of):
     store = copy_of(hybrid_store)
     page = Page(store)
-    assert f"{Run.published(Store.open(store)).manifest.metrics['holdout_auc']:.3f}" in page.sections["accuracy"]
+    assert f"{served(store).manifest.metrics['holdout_auc']:.3f}" in page.sections["accuracy"]
     assert "calibration" in page.sections
     evaluation = dwpz.evaluate(store, "few")
     accuracy = Page(store).sections["accuracy"]
@@ -82,14 +82,14 @@ def test_the_forgotten_never_appear(marked_store, copy_of):
 
 
 def test_the_map_finds_planted_tastes_and_the_weights_follow_them(paper_store, planted_data):
-    run = Run.published(Store.open(paper_store))
+    run = served(paper_store)
     drawn = sample.sample_of(run)
-    found = pl.DataFrame({"user": run.ids.users.tolist(), "found": taste_groups(run.data.ratings, drawn)})
+    found = pl.DataFrame({"user": drawn.ids.tolist(), "found": taste_groups(drawn.people)})
     found = found.filter(pl.col("found") >= 0)
     cells = found.join(planted_data.groups, "user").group_by("found", "group").len()
     assert cells.group_by("found").agg(pl.max("len"))["len"].sum() > 0.5 * len(found)
 
-    groups = taste_groups(run.data.ratings, drawn)
+    groups = taste_groups(drawn.people)
     weights = np.where(np.eye(120), 0, drawn.fits.rest_weight[:, None])
     weights[drawn.fits.weights.owners, drawn.fits.weights.columns] = drawn.fits.weights.values
     sources = (groups >= 0) & ~np.eye(120, dtype=bool)
@@ -117,7 +117,7 @@ def test_change_since_the_last_run(paper_store, copy_of):
     assert "4,8004,802+2" in change
 
 
-def test_an_inherited_auc_is_not_compared(hybrid_store, copy_of):
+def test_an_incremental_run_has_no_auc_to_compare(hybrid_store, copy_of):
     store = copy_of(hybrid_store)
     dwpz.ingest(pl.DataFrame({"user": ["0"], "item": ["1"], "rating": [5]}), store=store, append=True)
     assert dwpz.fit(store, incremental=True).plan.parent
@@ -126,11 +126,27 @@ def test_an_inherited_auc_is_not_compared(hybrid_store, copy_of):
     assert "AUC" in Page(store).sections["change"]
 
 
+def test_a_shops_page_leads_with_time_and_plots_its_nights(tmp_path):
+    shop, store = planted_shop(200, 100, 6000), tmp_path / "store"
+    events = shop.events.sort("timestamp")
+    for rows in (events[:5600], events[5600:5800], events[5800:]):
+        dwpz.ingest(rows, shop.items, store=store, append=True)
+        dwpz.fit(store, incremental=True)
+    result = dwpz.evaluate(store, horizon=28, repeats=True)
+    page = Page(store, examples=1)
+    assert f"{result['learned']['precision']:.0%} of the items in a user's top 10" in page.sections[""]
+    assert "The 28 days after 2024-12" in page.sections[""]
+    assert "nothing but a user's own history" in page.sections["accuracy"]
+    assert not re.search(r"click|\bnan\b|\bNone\b", page.source)
+    for night in dwpz.status(store)["live"][1:]:
+        assert f"{night['metrics']['live_hit_rate']:.3f}, on 200 new events" in page.sections["nights"]
+
+
 def test_a_damaged_earlier_run_costs_only_the_comparison(paper_store, copy_of, caplog):
     store = copy_of(paper_store)
     earlier = dwpz.status(store)["served"]
     dwpz.fit(store, model="paper", seed=1, force=True)
-    (store / f"runs/{earlier}/lists/0/zarr.json").unlink()
+    (store / f"runs/{earlier}/blocks/0/zarr.json").unlink()
     assert "no earlier run" in Page(store).sections["change"]
     assert f"run {earlier}, which is damaged" in caplog.text
 
