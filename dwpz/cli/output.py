@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -40,11 +41,20 @@ def answer(function: Callable[..., object], *arguments: Any, output: str | None,
 
 def show(frames: Iterator[pl.DataFrame], skip_active: bool = False) -> None:
     from dwpz.io.export import stream_csv
+    from dwpz.io.locations import is_full
 
     if sys.stdout.isatty():
         _print_table(next(frames))
     else:
-        stream_csv(frames, sys.stdout.buffer, skip_active)
+        try:
+            stream_csv(frames, sys.stdout.buffer, skip_active)
+        except OSError as error:
+            if not is_full(error):  # a closed pipe is no failure, and click knows it
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+            raise StoreError(
+                f"Cannot write the answer: {error.strerror}. Free some space, then run this again."
+            ) from None
 
 
 def _print_table(frame: pl.DataFrame) -> None:

@@ -14,7 +14,7 @@ from dwpz.io import limits
 from dwpz.serving.audience import audiences
 from dwpz.serving.lists.histories import VISITOR, FreshEvent, Histories, read_histories, with_fresh_events
 from dwpz.serving.lists.parts import lists_for, lists_for_everyone
-from dwpz.serving.lists.recipients import Recipients, Visitors, recipients_of
+from dwpz.serving.lists.recipients import Recipients, StoredUsers, Visitors, recipients_of
 from dwpz.serving.options import Kind
 from dwpz.serving.outputs import Answer
 from dwpz.serving.rules import Rules
@@ -54,16 +54,21 @@ def groups_for(run: ServedRun, user: Any, history: Any, scale: Scale | None) -> 
 
 
 def one_recipient(run: ServedRun, user: Any, history: Any, scale: Scale | None) -> Recipients:
-    """With both a user and a table of histories, that user's part of it."""
+    """With both a user and a history, that user's part of it, or all of it if it names nobody."""
     groups, _ = groups_for(run, [user] if history is None else None, history, scale)
-    if sum(len(group.ids) for group in groups) > 1:
-        name = None if user is None else run.find_users([user]).ids[0]
-        groups = [group for group in groups if name in group.ids.tolist()]
-        if not groups:
-            raise InputError("The history is of several people. Name one of them as the user.")
-        [group] = [each for each in groups[0].recipients(run) if name in each.ids.tolist()]
-        return group.take(np.flatnonzero(group.ids == name))
-    return groups[0].recipients(run)[0] if isinstance(groups[0], Histories) else groups[0]
+    if history is None:
+        return groups[0]
+    parts = [each if isinstance(each, Histories) else Histories(each.ids, each.given.events) for each in groups]
+    names = [name for part in parts for name in part.ids.tolist()]
+    if user is None and len(names) == 1:
+        return groups[0] if isinstance(groups[0], Visitors) else parts[0].recipients(run)[0]
+    found = run.find_users([] if user is None else [user]).refuse_forgotten()
+    for part in parts if user is not None else ():
+        if len(rows := np.flatnonzero((part.ids == found.ids[0]) | (names == [VISITOR]))):
+            [(_, who)] = recipients_of(run, found)
+            stored = who if isinstance(who, StoredUsers) else None
+            return Histories(found.ids, part.events.take(rows), stored).recipients(run)[0]
+    raise InputError(f"The history has the events of {len(names):,} user(s), such as {names[0]!r}. Name one of them.")
 
 
 def _basket(run: ServedRun, items: list[Any]) -> Visitors:

@@ -21,7 +21,7 @@ def related_items(run: ServedRun, items: np.ndarray, rules: Rules, together: boo
     if together:
         from dwpz.models.placements.together import complements
 
-        related = complements(run.pairs, items, depth, rules.allowed, lambda *asked: run.model.similar(*asked))
+        related = complements(run.pairs, items, depth, rules.allowed, run.model.similar, run.content)
     else:
         related = run.model.similar(items, depth, rules.allowed)
     related = related.keep(related.values > 0)

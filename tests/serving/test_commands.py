@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -59,6 +60,13 @@ def test_a_closed_pipe_is_quiet(paper_store):
     done = subprocess.run([*COMMAND, "recommend", paper_store], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert done.stderr == b""
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="only Linux has a device that is always full")
+def test_a_full_disk_behind_standard_output_exits_6(paper_store):
+    with Path("/dev/full").open("wb") as full:
+        done = subprocess.run([*COMMAND, "recommend", paper_store], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 6 and b"Traceback" not in done.stderr
 
 
 def test_a_terminal_gets_titles_as_plain_text(shop, capsys, monkeypatch):

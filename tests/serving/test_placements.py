@@ -85,6 +85,12 @@ def test_a_history_replaces_the_users_stored_events(served, market):
     own = market.events.filter(user="1")
     table = served.recommend(history=own.tail(1), top=1000)
     assert set(own["item"]) - set(table["item"]) - {"2"} == {own["item"][-1]}
+    best = table.row(0, named=True)
+    for history in own.tail(1).drop("user"), pl.concat([own.tail(1), market.events.filter(user="3")]):
+        standing = served.explain(1, best["item"], history=history).standing
+        assert standing.score == pytest.approx(best["score"], rel=1e-3)
+    with pytest.raises(dwpz.DwpzError, match="Name one of them"):
+        served.explain(4, best["item"], history=history)
 
 
 def test_the_online_core_agrees_with_the_tables(served, market, market_store, copy_of):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from dwpz.models.base import Context
-from dwpz.models.inputs import People
+from dwpz.models.inputs import Content, People
 from dwpz.models.placements.records import Pairs
 from dwpz.models.placements.steps import DAY, has_baskets, positive
 from dwpz.numerics.rows import Rows
@@ -20,8 +20,8 @@ PAIRS_KEPT = 150  # for each item
 LENDERS = 20  # similar items, whose baskets an item borrows
 BORROWED = 50.0  # baskets' worth in all, which matters most to an item that has few
 DOUBT = 3.0  # baskets' worth of the belief that a companion is no likelier here than anywhere
-# A companion's odds must pass its usual odds by a factor that grows with its share of all baskets: 2 at this share,
-# and steeply more beyond twice this share.
+# A companion's odds must pass its usual odds by a factor that grows with its share of all baskets: 2 at this share
+# (or at three times the median, in a small catalogue), and steeply more beyond twice this share.
 STAPLE_SHARE = 0.15
 TREND = 0.7  # the power of a companion's recent share over its long-run share
 
@@ -68,12 +68,15 @@ def _strongest(left: Rows, right: Rows) -> Rows:
     return _best(found.keep(found.columns != found.owners), PAIRS_KEPT)
 
 
-def complements(pairs: Pairs, items: np.ndarray, top: int, allowed: np.ndarray | None, similar: Similar) -> Rows:
+def complements(
+    pairs: Pairs, items: np.ndarray, top: int, allowed: np.ndarray | None, similar: Similar, content: Content
+) -> Rows:
     """For each item, its best companions, scored by their share of its baskets less what is usual for them."""
     own = Rows.from_lengths(np.ones(len(items), np.int64), items, pairs.baskets[items], len(pairs.baskets))
-    found = _companions(pairs, Rows.from_csr(own.csr() + _loans(pairs, items, similar).csr()))
+    found = _companions(pairs, Rows.from_csr(own.csr() + _loans(pairs, items, similar, content).csr()))
     usual, now = (pairs.sums[1 + at, found.columns] / max(total, 1e-30) for at, total in enumerate(pairs.totals))
-    scores = found.values * ((now + 1e-3) / (usual + 1e-3)) ** TREND
+    noise = 1e-3 + DOUBT / (pairs.totals[1] + 1)
+    scores = found.values * ((now + noise) / (usual + noise)) ** TREND
     qualifies = (found.columns != items[found.owners]) & (True if allowed is None else allowed[found.columns])
     return _best(found.with_values(scores / (1 + scores)).keep(qualifies), top)
 
@@ -87,25 +90,38 @@ def _companions(pairs: Pairs, mixture: Rows) -> Rows:
     usual = pairs.sums[1, rows.columns] / max(pairs.totals[0], 1e-30)
     baskets = np.bincount(mixture.owners, mixture.values, len(mixture))[rows.owners]
     share = (rows.values + DOUBT * usual) / (baskets + DOUBT)
-    needed = 1 + np.minimum(usual / STAPLE_SHARE, 1) + 20 * np.maximum(usual - 2 * STAPLE_SHARE, 0)
+    typical = np.median(pairs.sums[1, pairs.baskets > 0]) / pairs.totals[0] if len(usual) else 0.0
+    needed = 1 + np.minimum(usual / max(STAPLE_SHARE, 3 * typical), 1) + 20 * np.maximum(usual - 2 * STAPLE_SHARE, 0)
     shortfall = needed * (usual * (1 - share).clip(0) + 1e-6) / (share * (1 - usual).clip(0) + 1e-6)
     return rows.with_values(share * (1 - shortfall**3)).keep(shortfall < 1)
 
 
-def _loans(pairs: Pairs, items: np.ndarray, similar: Similar) -> Rows:
-    """A lender counts only as far as it has the same companions, or a sauce would lend its pastas to a pasta."""
+def _loans(pairs: Pairs, items: np.ndarray, similar: Similar, content: Content) -> Rows:
+    """A lender counts only as far as it has the same companions, or a sauce would lend its pastas to a pasta.
+
+    For an item with too few baskets to tell, it counts as far as it has the same content.
+    """
     lenders = similar(items, LENDERS, pairs.baskets > 0)
     involved, places = np.unique(np.r_[items[lenders.owners], lenders.columns], return_inverse=True)
     alone = Rows.from_lengths(np.ones(len(involved), np.int64), involved, pairs.baskets[involved], lenders.width)
     profiles = _companions(pairs, alone)
     lengths = np.sqrt(np.bincount(profiles.owners, profiles.values**2, len(involved)))
     profiles = profiles.with_values(profiles.values / lengths[profiles.owners])
-    ours, theirs = (profiles.take(rows).csr() for rows in np.split(places, 2))
+    pair = items[lenders.owners], lenders.columns
+    cosines = [_dots(terms.weights, *pair) for terms in content.terms]
+    cosines += [
+        np.einsum("ij,ij->i", *(each.vectors[side] for side in pair)).clip(0) ** 4 for each in content.embeddings
+    ]
+    believed = 0.02 + np.mean(cosines, 0) if cosines else 1.0
     baskets = pairs.baskets[items][lenders.owners]
-    agreement = (baskets * np.asarray(ours.multiply(theirs).sum(axis=1)) + DOUBT) / (baskets + DOUBT)
+    agreement = (baskets * _dots(profiles, *np.split(places, 2)) + DOUBT * believed) / (baskets + DOUBT)
     offered = np.maximum(lenders.values, 0) ** 2 * np.minimum(pairs.baskets[lenders.columns], BORROWED)
     totals = np.bincount(lenders.owners, offered * (agreement + 0.1), len(items))[lenders.owners]
     return lenders.with_values(BORROWED * offered * agreement / (totals + 1e-30))
+
+
+def _dots(rows: Rows, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    return np.asarray(rows.take(these).csr().multiply(rows.take(those).csr()).sum(axis=1))
 
 
 def _best(rows: Rows, top: int) -> Rows:
