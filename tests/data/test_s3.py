@@ -7,14 +7,11 @@ import dwpz
 from dwpz.errors import InputError
 from dwpz.io.export import write_table
 from dwpz.io.formats.tables import read_table
-from tests.store.conftest import bucket, s3_server  # noqa: F401
-
-pytestmark = pytest.mark.usefixtures("bucket")
 
 
 @pytest.fixture
-def url(request):
-    return request.getfixturevalue("bucket")
+def url(bucket):
+    return bucket
 
 
 def test_objects_folders_and_globs(url):

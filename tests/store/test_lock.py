@@ -17,7 +17,8 @@ from tests.store.helpers import published, written
 
 HOLDER = """
 import sys
-from dwpz.store import lease, lock, store
+from dwpz.store import lock, store
+from dwpz.store.backends import lease
 lease.RENEW_SECONDS = 0.1
 with lock.writing(store.Store.open(sys.argv[1])):
     print("held", flush=True)
