@@ -8,6 +8,8 @@ from dwpz.models.base import Context
 from dwpz.models.inputs import Content, People
 from dwpz.models.placements.records import Pairs
 from dwpz.models.placements.steps import DAY, has_baskets, positive
+from dwpz.models.selection import best_of
+from dwpz.numerics.largest import largest_products
 from dwpz.numerics.rows import Rows
 
 Similar = Callable[[np.ndarray, int, np.ndarray | None], Rows]
@@ -64,8 +66,7 @@ def add_pairs(parts: Sequence[Pairs]) -> Pairs:
 
 
 def _strongest(left: Rows, right: Rows) -> Rows:
-    found = Rows.from_csr(left.csr() @ right.csr())
-    return _best(found.keep(found.columns != found.owners), PAIRS_KEPT)
+    return largest_products(left, right, np.ones(right.width), PAIRS_KEPT)
 
 
 def complements(
@@ -77,8 +78,7 @@ def complements(
     usual, now = (pairs.sums[1 + at, found.columns] / max(total, 1e-30) for at, total in enumerate(pairs.totals))
     noise = 1e-3 + DOUBT / (pairs.totals[1] + 1)
     scores = found.values * ((now + noise) / (usual + noise)) ** TREND
-    qualifies = (found.columns != items[found.owners]) & (True if allowed is None else allowed[found.columns])
-    return _best(found.with_values(scores / (1 + scores)).keep(qualifies), top)
+    return best_of(found.with_values(scores / (1 + scores)), scores, top, allowed, own).scores
 
 
 def _companions(pairs: Pairs, mixture: Rows) -> Rows:
@@ -122,9 +122,3 @@ def _loans(pairs: Pairs, items: np.ndarray, similar: Similar, content: Content) 
 
 def _dots(rows: Rows, these: np.ndarray, those: np.ndarray) -> np.ndarray:
     return np.asarray(rows.take(these).csr().multiply(rows.take(those).csr()).sum(axis=1))
-
-
-def _best(rows: Rows, top: int) -> Rows:
-    order = np.lexsort((rows.columns, -rows.values, rows.owners))
-    order = order[np.arange(len(order)) - rows.starts[rows.owners] < top]
-    return Rows.from_lengths(np.minimum(rows.lengths, top), rows.columns[order], rows.values[order], rows.width)
