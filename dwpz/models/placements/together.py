@@ -20,7 +20,8 @@ OLDEST = 0.02  # the least recency, so that a slow seller keeps its history
 LARGEST_BASKET = 150  # a larger one is sampled, as its pairs grow with the square
 PAIRS_KEPT = 150  # for each item
 LENDERS = 20  # similar items, whose baskets an item borrows
-BORROWED = 50.0  # baskets' worth in all, which matters most to an item that has few
+BORROWED = 40.0  # baskets' worth in all, which matters most to an item that has few
+AGREEING = 0.5  # lenders that agree with the item no better than this lend half as much
 DOUBT = 3.0  # baskets' worth of the belief that a companion is no likelier here than anywhere
 # A companion's odds must pass its usual odds by a factor that grows with its share of all baskets: 2 at this share
 # (or at three times the median, in a small catalogue), and steeply more beyond twice this share.
@@ -116,7 +117,7 @@ def _loans(pairs: Pairs, items: np.ndarray, similar: Similar, content: Content) 
     baskets = pairs.baskets[items][lenders.owners]
     agreement = (baskets * _dots(profiles, *np.split(places, 2)) + DOUBT * believed) / (baskets + DOUBT)
     offered = np.maximum(lenders.values, 0) ** 2 * np.minimum(pairs.baskets[lenders.columns], BORROWED)
-    totals = np.bincount(lenders.owners, offered * (agreement + 0.1), len(items))[lenders.owners]
+    totals = np.bincount(lenders.owners, offered * (agreement + AGREEING), len(items))[lenders.owners]
     return lenders.with_values(BORROWED * offered * agreement / (totals + 1e-30))
 
 
