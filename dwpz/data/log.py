@@ -55,7 +55,11 @@ class Column:
     kind: ColumnKind
     values: Annotated[
         np.ndarray,
-        Array("rows, ...", "text|float64", "Text, with | between a list's entries, or numbers. A gap is empty or NaN."),
+        Array(
+            "rows, ...",
+            "text|float64|float16",
+            "Text, with | between a list's entries, or numbers. A gap is empty or NaN.",
+        ),
     ]
     form: NumberForm = "plain"
 

@@ -29,7 +29,7 @@ def spellings(given: Any) -> list[str]:
 
 def _written(given: Any) -> str:
     if isinstance(given, float | np.floating):
-        if abs(given) >= 2.0 ** (np.finfo(type(given)).nmant + 1):
+        if abs(float(given)) >= 2.0 ** (np.finfo(type(given)).nmant + 1):
             raise InputError(f"The id {given} is too large to be exact as a float. Give it as text or as an integer.")
         return str(int(given)) if float(given).is_integer() else str(given)
     return cell_text(given).strip()
@@ -57,6 +57,15 @@ def respelled(ids: pl.Series, spelling: Spelling = "plain", case: str | None = N
     return (
         ids.str.replace(_WHOLE, "${1}") if spelling == "plain" and ids.str.contains(".0", literal=True).any() else ids
     )
+
+
+def without_exponents(ids: pl.Series) -> pl.Series:
+    """1.700100e+04, as NumPy saves it, is 17001. In 9.78E+12 digits are missing, so it stays."""
+    decimals, exponent = ids.str.extract_groups(r"^[0-9]\.([0-9]+)[eE]\+(0?[0-9]|1[0-4])$").struct.unnest()
+    is_exact = decimals.str.len_bytes() >= exponent.cast(pl.Int64)
+    numbers = ids.cast(pl.Float64, strict=False)
+    whole = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+    return whole.zip_with((is_exact & (numbers % 1 == 0)).fill_null(False), ids)
 
 
 def spelling_for(cells: pl.Series) -> Spelling:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 Tiers = tuple[frozenset[str], ...]
 
@@ -83,11 +84,13 @@ _KNOWN = LISTS.union(TEXTS, *USER, *ITEM, *NAMED_ITEM[:1], *RATING, *COUNT, *TIM
 _TYPE_SUFFIX = re.compile(r":(token|float)(_seq)?$")  # RecBole writes user_id:token
 
 
+@lru_cache(2**12)
 def label(name: str) -> str:
     """The name under which a column is stored: the same in any letter case."""
     return _TYPE_SUFFIX.sub("", name.strip().lower())
 
 
+@lru_cache(2**12)
 def plain(name: str) -> str:
     """`User-ID`, `userId` and `user_id:token` are all `userid`."""
     return re.sub(r"[\W_]", "", label(name))

@@ -11,6 +11,10 @@ def _option(metavar: str | None, meaning: str, *, flag: str | None = None, **def
     return field(metadata={"metavar": metavar, "help": meaning, "flag": flag}, **(default or {"default": None}))
 
 
+def _several(given: Any) -> tuple[Any, ...]:
+    return () if given is None else (given,) if isinstance(given, str | float | int) else tuple(given)
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """The keywords of `dwpz.ingest` that concern reading. None always means the default.
@@ -35,6 +39,9 @@ class ReadOptions:
         default_factory=dict,
     )
     unrated: Sequence[float | str] = _option("CODE", "A value that means not rated, or 'none'. Repeatable.", default=())
+    guests: Sequence[str] = _option(
+        "ID", "A user id that stands for nobody, such as NA, or 'none'. Repeatable.", flag="--guest", default=()
+    )
     scale: str | None = _option("LOW-HIGH", "The lowest and highest rating that the events may hold, such as 1-10.")
     item_key: str | None = _option("NAME", "The item's id in the item tables.")
     user_key: str | None = _option("NAME", "The user's id in the users table.")
@@ -53,7 +60,6 @@ class ReadOptions:
     users_query: str | None = _option("SQL", "The query that gives the users, by default from the same database.")
 
     def __post_init__(self) -> None:
-        codes: Any = self.unrated
         try:
             weights = {str(name): float(weight) for name, weight in (self.events or {}).items()}
         except (TypeError, ValueError) as error:
@@ -67,7 +73,8 @@ class ReadOptions:
         except (LookupError, ValueError):
             raise InputError(f"--encoding {self.encoding} is not known. Try cp1250, shift_jis or mac_roman.") from None
         settled = {
-            "unrated": () if codes is None else (codes,) if isinstance(codes, str | float | int) else tuple(codes),
+            "unrated": _several(self.unrated),
+            "guests": _several(self.guests),
             "events": weights,
             "columns": dict(self.columns or {}),
             "skip_bad_rows": bool(self.skip_bad_rows),

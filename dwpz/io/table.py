@@ -9,7 +9,7 @@ import polars as pl
 
 from dwpz.errors import InputError
 from dwpz.io import limits, names
-from dwpz.io.ids import Spelling, respelled
+from dwpz.io.ids import Spelling, respelled, without_exponents
 
 BAD_ROWS = pl.Schema({"file": pl.String, "row": pl.Int64, "problem": pl.String, "text": pl.String})
 # 9.78032E+12, 1.2e18, or a float of over 15 digits. A code such as 12E34 is none.
@@ -127,9 +127,13 @@ class Table:
         if (ids.str.len_bytes() > limits.ID_LENGTH).any():
             too_long = ids.str.len_chars() > limits.ID_LENGTH
             self.refuse(column, too_long, f"is longer than an id may be ({limits.ID_LENGTH:,} characters).")
-        if ids.str.contains("[.+]").any():
-            rounded = ids.str.contains(_ROUNDED)
+        if ids.str.contains_any([".", "+"]).any():
+            if (rounded := ids.str.contains(_ROUNDED)).any():
+                ids = without_exponents(ids)
+                rounded = ids.str.contains(_ROUNDED)
             self.refuse(column, rounded, "is a long id that was rounded as a float. Export the column as text.")
+        elif spelling == "plain":
+            spelling = "written"  # the same here, and it saves a pass
         return respelled(ids, spelling, case)
 
 

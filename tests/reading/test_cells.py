@@ -32,6 +32,7 @@ def arrow(**columns):
 
 WHOLE = {
     "CSV": "user,item\n17001.0,100.000\n",
+    "NumPy": "user,item\n1.700100000000000000e+04,1.000000000000000000e+02\n",
     "DECIMAL": arrow(user=pa.array([Decimal(17001)], pa.decimal128(38, 10)), item=pa.array([Decimal(100)])),
     "floats": arrow(user=pa.array([17001], pa.float32()), item=[100.0]),
     "JSON Lines": '{"user": 17001.0, "item": "100.0"}\n',
@@ -200,3 +201,12 @@ def test_a_few_bad_rows_are_listed_and_many_are_refused(tmp_path, caplog):
     written(tmp_path, "parts/a.csv", "user,item\na,1\n")
     written(tmp_path, "parts/a.bad-rows.csv", listing.write_csv())
     assert len(scanned(tmp_path / "parts").events) == 1
+
+
+def test_a_time_format_is_pythons_and_holds_for_typed_numbers(tmp_path):
+    fraction = built(tmp_path, "user,item,time\na,1,01/05/24 00:00:01.5\n", time_format="%d/%m/%y %H:%M:%S.%f")
+    assert fraction.rows("time") == [(MAY_DAY + 1.5,)]
+    days = pl.DataFrame({"user": pl.int_range(60_000, eager=True), "item": 1, "date": 240_501})
+    assert scanned(days, time_format="%y%m%d").events["time"].unique().to_list() == [MAY_DAY]
+    with pytest.raises(InputError, match=r"row 3: '2024' .* is not a time"):
+        built(tmp_path, "user,item,date\na,1,2024-05-01\na,2,2024\n")

@@ -74,6 +74,8 @@ def test_a_till_export_needs_no_options(tmp_path, caplog):
     ]
     for notice in "1 row(s) have no user", "1 row(s) are returns", "not used: Description, UnitPrice, Country", "1252":
         assert notice in caplog.text
+    for negative in b"(4)", b"4-":
+        assert built(tmp_path, TILL.replace(b"-4", negative)).content == read.content
     assert built(tmp_path, TILL, count_column="none").rows("value") == [(1,), (1,), (-1,), (1,)]
 
 
@@ -210,3 +212,28 @@ def test_ids_keep_the_stores_spelling(tmp_path):
 def test_a_quiet_night_may_be_appended(tmp_path):
     first = built(tmp_path, stars([1, 5]))
     assert built(tmp_path, stars([]), stored=first, append=True).schema == first.schema
+
+
+def test_a_placeholder_with_a_crowds_rows_is_asked_about(tmp_path):
+    log = "user,item\n7,1\n" + "NA,1\n" * 1000
+    with pytest.raises(InputError, match=r"1,000 rows of the user 'NA'.*--guest=NA"):
+        built(tmp_path, log)
+    first = built(tmp_path, log, guests="NA")
+    assert built(tmp_path, log, stored=first).events["user"].null_count() == 1000
+    assert not built(tmp_path, log, guests="none").events["user"].has_nulls()
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "user,item,day,time\na,1,2024-05-01,08:30\n",
+        json_lines([[1, [7, 8]], [1, [9]]], ["user", "item"]),
+        "user,item,source\na,1,search\na,2,browse\n",
+        "1,5,3,\n2,6,,\n3,7,4,1700000000\n",
+    ],
+)
+def test_a_file_is_read_the_same_against_its_own_schema(log, tmp_path):
+    first = built(tmp_path, log)
+    again = built(tmp_path, log, stored=first)
+    assert (again.content, again.schema, first.schema.has("event")) == (first.content, first.schema, False)
+    assert first.schema.clock != "position"

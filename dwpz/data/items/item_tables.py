@@ -70,13 +70,11 @@ def read_item_table(
     features, others = without_index(table).frame, [column for column in table.columns if column != key]
     author = _find_author(table, key, others, users) if what == "item" else None
     about_events = names.USER + names.TIME + names.RATING + names.BASKET + names.COUNT if author else names.TIME[:1]
-    unused = {*names.all_matching(others, about_events), *_placed_event_columns(table)} - given.keys() | {author} - {
-        None
-    }
+    unused = {*names.all_matching(others, about_events), *_placed_event_columns(table)} - given.keys()
     title = _find_title(table, key, given) if what == "item" else None
     if what == "user":  # who somebody is says nothing of their taste, and need not be stored
         unused |= {column for column in others if re.fullmatch(_PERSONAL, names.plain(column))} - given.keys()
-    features = features.drop({key, *unused} - {title} - (given.keys() - {key, author}), strict=False)
+    features = features.drop({key, author or key, *unused} - {title}, strict=False)
     authors = table.ids(author, schema.user_spelling, gaps=True).fill_null("") if author else None
     remarks = [c for c in features.columns if authors is not None and not _is_the_items(table, ids, c, c == title)]
     written = pl.DataFrame([features[c].alias(f"review {c}" if c == title else c) for c in remarks])
@@ -92,9 +90,9 @@ def read_item_table(
     if what == "item" and not table.has_header and "genres" not in features:
         lists = [column for column in free if column in features and infer_kind(column, features[column]) == "list"]
         features = features.rename({column: "genres" for column in lists[:1] if column != "title"})
-    found = {name: column for name in options.columns if (column := table.find(name))}
-    labels = {name: "title" if column == title else names.label(column) for name, column in found.items()}
-    dropped = sorted(column for column in unused if column and column != author)
+    named = {name: column for name in options.columns if (column := table.find(name))}
+    labels = {name: "title" if column == title else names.label(column) for name, column in named.items()}
+    dropped = sorted(unused - {author, title})
     return ItemTable(table.name, ids, features, table.decimal_comma, labels, dropped, authors, written)
 
 

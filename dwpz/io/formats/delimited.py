@@ -22,6 +22,7 @@ class Cells:
     rows: pl.Series  # each one's number in the file
     last_row: int  # blank and bad ones included
     bad: list[pl.DataFrame] = field(default_factory=list)
+    is_regular: bool = False  # so an empty cell is null
 
 
 def read_cells(name: str, block: bytes, dialect: Dialect, rows_above: int, skip_bad_rows: bool) -> Cells:
@@ -32,7 +33,7 @@ def read_cells(name: str, block: bytes, dialect: Dialect, rows_above: int, skip_
     is_plain = not dialect.padded and not (b"\\" in block and b'\\"' in block)
     if is_plain and (frame := _read_regular(block, separator, width)) is not None:
         last = rows_above + len(frame)
-        cells = Cells(frame, pl.int_range(rows_above + 1, last + 1, eager=True), last)
+        cells = Cells(frame, pl.int_range(rows_above + 1, last + 1, eager=True), last, is_regular=True)
     else:
         cells = _read_irregular(name, block, dialect, rows_above, skip_bad_rows)
     if separator == COLONS:
@@ -41,7 +42,7 @@ def read_cells(name: str, block: bytes, dialect: Dialect, rows_above: int, skip_
 
 
 def _read_regular(block: bytes, separator: str, width: int) -> pl.DataFrame | None:
-    if width > 8 and block.count(b"\n") * width > 2 * len(block):  # polars would pad each blank line to the width
+    if block[:1] == b"\n" or (width > 8 and block.count(b"\n") * width > 2 * len(block)):  # polars pads blank lines
         return None
     try:
         cells = pl.read_csv(io.BytesIO(block), has_header=False, separator=separator, infer_schema=False)

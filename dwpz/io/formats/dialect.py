@@ -52,10 +52,12 @@ def find_dialect(name: str, sample: str, reading: Reading) -> Dialect | None:
 
 def _are_sequences(lines: list[str]) -> bool:
     """Lines of ids, of many lengths, that each begin with a new one. A table with one damaged row has two lengths."""
-    rows = [re.split(BETWEEN_IDS, line[:10_000].strip(" \t,;")) for line in lines]
-    lengths = {len(row) for row in rows}
-    are_ids = all(re.fullmatch(r"[A-Za-z_]*\d[\w-]*", cell) for row in rows for cell in row[:-1][:50])
-    return are_ids and len({row[0] for row in rows}) == len(rows) and len(lengths) > 1 + (max(lengths, default=0) <= 5)
+    rows = [re.split(BETWEEN_IDS, line.strip(" \t,;"), maxsplit=200)[:200] for line in lines]
+    if not rows or not all(re.fullmatch(r"[A-Za-z_]*\d[\w-]*", cell) for row in rows for cell in row[:50]):
+        return False
+    is_long = max(map(len, rows)) > 5  # else a table's last cells may just be empty
+    lengths = {len(re.split(BETWEEN_IDS, line.strip(" \t,;" if is_long else " "))) for line in lines}
+    return len({row[0] for row in rows}) == len(rows) and len(lengths) > (1 if is_long else 2)
 
 
 def _separator(lines: list[str], hints: Sequence[str], one_column: bool) -> str:

@@ -120,7 +120,7 @@ def _objects(url: str) -> list[File]:
     base = _base(key) if is_glob else f"{key}/".lstrip("/")
     if not found or not found[0]["size"]:  # an empty object may only mark a folder
         listing = {entry["path"].removeprefix(base): entry for entry in bucket.list(base).collect()}
-        table = re.sub(r"([^/]+=[^/]*/)+$", "", base)  # one partition of a table has the log above it
+        table = re.sub(r"((?<=/)data/)?([^/]+=[^/]*/)*$", "", base)  # the log may lie above
         for marker, kind in _TABLE_LOGS.items():
             page = [] if table == base else next(iter(bucket.list(table + marker.split("/")[0], chunk_size=1000)), [])
             above = [entry["path"] for entry in page]

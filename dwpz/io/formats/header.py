@@ -9,7 +9,7 @@ from dwpz.io import names
 
 SAMPLE_ROWS = 100
 _TITLE_ROWS = 30  # how far down a header may be
-NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*")
+NUMBER = re.compile(r"[-+]?[.,]*\d[\d.,]*([eE][-+]\d+)?")
 INDEX = re.compile(r"unnamed: 0(\.\d+)?|index|__index_level_0__|level_0|\.\.\.1|#")  # names of row numbers
 _UNIT = re.compile(
     r"[-\u2013\u2014]+|\(.*\)|\[.*\]|[$€£¥%#°][cf]?|usd|eur|gbp|[km]?g|[ckm]?m|ml|lbs?|pcs|sec|min|days|years|stars",

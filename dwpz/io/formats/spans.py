@@ -1,6 +1,7 @@
 """A file, or a range of one, as tables of bounded size. Its content decides its format."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
@@ -22,6 +23,7 @@ from dwpz.io.formats.tidying import column_names, tidied, without_non_data
 from dwpz.io.table import Reading, Table
 
 _PARQUET, _SHEETS = b"PAR1", (ZIP, b"\xd0\xcf\x11\xe0")
+_PADDING = {b" ", b"\t", b'"', b"\v", b"\f"}
 _HEAD_BYTES = 2**18
 _ROW_BYTES = 8  # a guess, for formats whose rows cannot be counted cheaply
 
@@ -57,7 +59,7 @@ class Span:
         """What to add to a row's number. It takes a pass over the text above, so it is for errors alone."""
         if not self.start or (content := _Content(self.file, reading)).head.startswith(_PARQUET):
             return 0
-        row, rows = content.dialect and content.dialect.row, 0
+        row, rows = content.row, 0
         for block in blocks(self.name, self.file.chunks(0, content.row_after(self.start)), reading.block_bytes, row):
             parts = block.split(b'"')
             outside = b"".join(parts[::2]) if row and len(parts) % 2 else block
@@ -91,7 +93,8 @@ class _Content:
 
     def __init__(self, file: File, reading: Reading) -> None:
         chunks, self.is_packed = unpacked(file)
-        self.file, self.dialect, self.wide = file, None, None
+        self.file, self.wide = file, None
+        self.dialect: Dialect | None = None
         self.head, self.chunks = peeked(chunks, _HEAD_BYTES)
         refuse_sqlite_file(file.name, self.head)
         if self.head.startswith((_PARQUET, *_SHEETS)):
@@ -105,6 +108,10 @@ class _Content:
             sample = Decoder(file.name, reading.encoding)(head[:cut] if len(head) >= _HEAD_BYTES else head, 0)
             self.dialect = find_dialect(file.name, sample.decode(), reading)
 
+    @property
+    def row(self) -> re.Pattern[bytes] | None:
+        return self.dialect.row if self.dialect else None
+
     def whole(self) -> bytes:
         content = bytearray()
         for chunk in self.chunks:
@@ -115,7 +122,7 @@ class _Content:
     def row_after(self, place: int) -> int:
         """Where the first row past this byte begins. The spans on both sides of a cut find the same one."""
         while window := b"".join(self.file.chunks(place, place + WINDOW_BYTES)):
-            if (start := row_start(window, self.dialect and self.dialect.row)) is not None:
+            if (start := row_start(window, self.row)) is not None:
                 return place + start
             place += max(len(window) - 1, 1)
         return self.file.size
@@ -177,7 +184,7 @@ def _read_text(span: Span, content: _Content, reading: Reading) -> Iterator[Tabl
         chunks = span.file.chunks(
             span.start and content.row_after(span.start), span.stop and content.row_after(span.stop)
         )
-    cut = blocks(name, chunks, reading.block_bytes, dialect and dialect.row)
+    cut = blocks(name, chunks, reading.block_bytes, content.row)
     for index, (raw, following) in enumerate(pairwise(chain(cut, [None]))):
         block, is_first = decode(raw or b"", rows), not index and not span.start
         if dialect:
@@ -199,8 +206,13 @@ def _of_delimited(
     cells = read_cells(name, block, dialect, rows, reading.skip_bad_rows)
     below = int(is_first and layout.header is not None)
     frame, header = cells.frame.slice(below), layout.header
+    is_bare = (
+        cells.is_regular
+        and block.isascii()
+        and not any(mark in block for mark in _PADDING - {dialect.separator.encode()})
+    )
     if dialect.sequences:
         ids = frame.to_series().str.strip_chars(" \t,;").str.replace_all(BETWEEN_IDS, " ").str.split(" ")
         frame, header = pl.DataFrame({"user": ids.list.first(), "item": ids.list.slice(1)}), ["user", "item"]
-    table = tidied(name, frame.get_columns(), header, cells.rows.slice(below), reading)
+    table = tidied(name, frame.get_columns(), header, cells.rows.slice(below), reading, is_bare)
     return replace(table, decimal_comma=dialect.separator == ";", notes=layout.notes(name)), cells

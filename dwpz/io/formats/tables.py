@@ -87,7 +87,9 @@ def parts_of(source: Source, query: str | None = None) -> tuple[str, list[Part]]
     part: Part
     if is_database(source):
         if not query:
-            raise InputError(f"{redacted(source)} is a database. Give a query too, such as --query 'SELECT * FROM t'.")
+            raise InputError(
+                f"{redacted(str(source))} is a database. Give a query too, such as --query 'SELECT * FROM t'."
+            )
         part = Query(str(source), query)
     elif query:
         raise InputError("A query needs a database URL, such as sqlite:///shop.db or postgresql://host/shop.")

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from dwpz.errors import InputError
 from dwpz.io import limits
@@ -53,7 +53,7 @@ class Decoder:
         self.used = self.used or self.given or _detected(block)
         try:
             is_western = codecs.lookup(self.used).name == "cp1252"
-            text = codecs.charmap_decode(block, "strict", _WINDOWS_1252)[0] if is_western else block.decode(self.used)  # type: ignore[arg-type]
+            text = codecs.charmap_decode(block, "strict", _WINDOWS_1252)[0] if is_western else block.decode(self.used)
         except UnicodeDecodeError as error:
             problem = f"the bytes {block[error.start : error.end].hex(' ')} are not {self.used}. {_REMEDY}"
             raise RowError(self.name, rows_above + block.count(b"\n", 0, error.start) + 1, problem) from error
@@ -75,14 +75,18 @@ def row_start(window: bytes, row: re.Pattern[bytes] | None) -> int | None:
 
     From inside a cell, its closing quote soon spoils a row. So the first line from which many rows are sound is taken.
     """
-    starts = [found.end() for found in islice(_LINE_END.finditer(window, 0, len(window) - 1), _TRIES if row else 1)]
-    for start in starts if row and b'"' in window else ():
+    # A last \r may be half of a line's end.
+    starts = (found.end() for found in _LINE_END.finditer(window.removesuffix(b"\r")))
+    first = next(starts, None)
+    if first is None or row is None or b'"' not in window:
+        return first
+    for start in chain([first], islice(starts, _TRIES)):
         place, rows = start, 0
-        while row and (found := row.match(window, place)):
+        while found := row.match(window, place):
             place, rows = found.end(), rows + 1
             if rows == _SOUND_ROWS or place == len(window) or (rows > 1 and place - start > _SOUND_BYTES):
-                return start + window.startswith(b"\r\n", start - 1)
-    return starts[0] + window.startswith(b"\r\n", starts[0] - 1) if starts else None
+                return start
+    return first
 
 
 def blocks(name: str, chunks: Iterator[bytes], size: int, row: re.Pattern[bytes] | None) -> Iterator[bytes]:

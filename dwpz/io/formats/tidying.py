@@ -21,15 +21,22 @@ _UNTITLED = re.compile(r"Unnamed: \d+|column_\d+")
 
 
 def tidied(
-    name: str, cells: Sequence[pl.Series], header: Sequence[str] | None, rows: pl.Series, reading: Reading
+    name: str,
+    cells: Sequence[pl.Series],
+    header: Sequence[str] | None,
+    rows: pl.Series,
+    reading: Reading,
+    is_bare: bool = False,
 ) -> Table:
-    """`rows` are the numbers of the rows in their file."""
+    """`rows` are the numbers of the rows in their file. `is_bare` promises text that needs no trimming."""
     limits.refuse_columns(name, len(cells))
     titles, has_header = column_names(name, header, len(cells))
     lists = frozenset(title for title, column in zip(titles, cells, strict=True) if column.dtype in (pl.List, pl.Array))
     frame = pl.DataFrame(
         {
-            title: column if _stays_typed(title, column, reading) else _trimmed(typed.as_text(column))
+            title: column
+            if (is_bare and title not in lists) or _stays_typed(title, column, reading)
+            else _trimmed(typed.as_text(column))
             for title, column in zip(titles, cells, strict=True)
         }
     )
@@ -49,6 +56,7 @@ def column_names(name: str, header: Sequence[str] | None, width: int) -> tuple[l
     if header is None:
         return [f"column_{place + 1}" for place in range(width)], False
     titles = [title.strip() or f"Unnamed: {place}" for place, title in enumerate(header)]
+    titles = [f"{title} " if re.fullmatch(r"(?s)\*|\^.*\$", title) else title for title in titles]  # no polars pattern
     if repeated := [title for title, count in Counter(titles).items() if count > 1]:
         raise InputError(f"{name} has more than one column named {listed(repeated)}. Rename or remove one.")
     own = [title for title in titles if not INDEX.fullmatch(title.lower())]

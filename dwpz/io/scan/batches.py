@@ -15,6 +15,7 @@ from dwpz.io.scan.plan import Scan
 from dwpz.io.scan.sample import Piece, naming_rows
 from dwpz.io.scan.tally import Place, Tally
 from dwpz.io.schema.event_types import quantities, type_names
+from dwpz.io.schema.events import EventSchema
 from dwpz.io.schema.roles import MOST_EVENT_TYPES
 from dwpz.io.schema.scales import read_counts, read_ratings, rescaled, unrated_codes
 from dwpz.io.schema.sequences import unlisted
@@ -35,6 +36,7 @@ EVENT_COLUMNS = pl.Schema(
 )
 BATCH_ROWS = 1_000_000
 _CLEARLY_TOO_MANY = 10_000
+_PLACEHOLDERS = ["NA", "N/A", "\\N", "NULL", "null", "NaN", "nan", "None", "-", "-1", "guest", "Guest", "anonymous"]
 _WHOLE_LIST = "the whole list"
 
 
@@ -75,7 +77,7 @@ def _batch(scan: Scan, table: Table, start: int) -> tuple[pl.DataFrame, Tally]:
     if "time" in roles:
         times = read_times(table, roles["time"], schema.time_format, schema.time_unit, roles.get("time_of_day"))
     events = pl.select(
-        user=table.ids(roles["user"], schema.user_spelling, gaps=True),
+        user=_users(schema, table.ids(roles["user"], schema.user_spelling, gaps=True)),
         item=table.ids(roles["item"], schema.item_spelling, schema.item_case, gaps=True),
         time=times,
         value=_ratings(scan, table) if "rating" in roles else _quantities(scan, table, roles, kinds),
@@ -86,6 +88,13 @@ def _batch(scan: Scan, table: Table, start: int) -> tuple[pl.DataFrame, Tally]:
     is_unvalued = events["value"].is_null() & (kinds.is_null() | ("rating" not in roles)) & ~is_other
     left_out = {"no item": is_other, "no rating" if "rating" in roles else "no count": is_unvalued}
     return _tallied(scan, table, start, events, left_out, "time" in roles and _are_dates(cells["time"], times))
+
+
+def _users(schema: EventSchema, ids: pl.Series) -> pl.Series:
+    guests = respelled(
+        pl.Series([guest for guest in schema.guests if guest != "none"], dtype=pl.String), schema.user_spelling
+    )
+    return ids.replace(guests.unique(), None) if len(guests) else ids
 
 
 def _are_dates(cells: pl.Series, times: pl.Series | None) -> bool:
@@ -158,6 +167,7 @@ def _tallied(
         "rows": {what: int(count) for what, count in rows.items()},
         "left out": {reason: int(marked.sum()) for reason, marked in left_out.items()},
         "ratings": ratings,
+        "placeholders": dict(events["user"].filter(events["user"].is_in(_PLACEHOLDERS)).value_counts().rows()),
         "kinds": dict(kinds.rows()),
         "notes": dict.fromkeys(table.notes, 1),
         "encodings": {f"{table.encoding.replace(' ', '_')} {table.name}": 1} if table.encoding else {},

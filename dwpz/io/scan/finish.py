@@ -1,6 +1,7 @@
 """The checks that need the whole log, the report of what was left out, and the schema to store."""
 
 import logging
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from dwpz.models.inputs import Clock
 
 log = logging.getLogger(__name__)
 
+_CROWD_ROWS, _CROWD_SHARE = 1000, 0.05
 _TELLING = 50  # this many ratings show which scale they are on
 
 
@@ -31,6 +33,7 @@ def finish_scan(scan: Scan, tally: Tally) -> EventSchema:
         refuse_many(scan.name, len(bad), rows["read"], first_of(bad))
     report(tally.of("notes"), [(key.partition(" ")[2], key.partition(" ")[0]) for key in tally.of("encodings")])
     _refuse_empty(scan, tally)
+    _refuse_placeholders(scan, tally)
     kinds = event_types(scan.name, tally.of("kinds"), scan.options.events, stored.event_types if stored else ())
     schema = replace(schema, event_types=kinds)
     schema = _with_clock(scan, tally, _with_scale(scan, tally, schema))
@@ -62,6 +65,16 @@ def _refuse_empty(scan: Scan, tally: Tally) -> None:
         raise InputError(f"Every row of {scan.name} has {reasons}. Check the export, or the columns that were taken.")
     if not rows["read"]:
         raise InputError(f"{scan.name} is empty: it has a header but no ratings or events. Check the export.")
+
+
+def _refuse_placeholders(scan: Scan, tally: Tally) -> None:
+    """NA is a user like any other, unless it has far more rows than a person could."""
+    for user, rows in tally.of("placeholders").most_common(1):
+        if "none" not in scan.schema.guests and rows >= max(_CROWD_ROWS, _CROWD_SHARE * tally.of("rows")["events"]):
+            raise InputError(
+                f"{scan.name} has {rows:,} rows of the user {user!r}, who may stand for all guests. "
+                f"Give --guest={shlex.quote(user)} if so, or --guest none if it is one person."
+            )
 
 
 def _with_scale(scan: Scan, tally: Tally, schema: EventSchema) -> EventSchema:

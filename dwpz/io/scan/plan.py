@@ -11,7 +11,7 @@ from dwpz.io import names
 from dwpz.io.formats.spans import Span
 from dwpz.io.formats.tables import Part, Source, aligned, joined, leading, parts_of
 from dwpz.io.formats.tidying import without_empty_columns, without_index
-from dwpz.io.ids import spelling_for
+from dwpz.io.ids import id_text, spelling_for
 from dwpz.io.options import ReadOptions
 from dwpz.io.scan.sample import Piece, Sample, naming_rows, take_sample
 from dwpz.io.schema.event_types import event_types, type_names
@@ -60,7 +60,7 @@ def plan_scan(source: Source, options: ReadOptions, stored: EventSchema | None =
     reading = Reading(
         tuple(hint for hint in hints if hint and hint != "none"),
         options.encoding,
-        sequences=True,
+        sequences=not any(getattr(options, f"{role}_column") not in (None, "none") for role in ROLES),
         skip_bad_rows=options.skip_bad_rows,
     )
     sample = take_sample(parts, reading)
@@ -69,7 +69,7 @@ def plan_scan(source: Source, options: ReadOptions, stored: EventSchema | None =
     _refuse_nested(table, roles)
     unused = [column for column in table.columns if column not in roles.values()]
     if separator := list_separator(table, roles["item"] or ""):
-        table = _with_lists_read(replace(table, bad=[]), roles, separator)
+        table = _with_lists_read(replace(table, bad=[]), roles, separator, before)
     if stored:
         _refuse_lost_columns(name, roles, stored, append)
     schema = _schema(table, roles, options, before, stored is None)
@@ -103,13 +103,13 @@ def _refuse_nested(table: Table, roles: Roles) -> None:
             )
 
 
-def _with_lists_read(table: Table, roles: Roles, separator: str) -> Table:
+def _with_lists_read(table: Table, roles: Roles, separator: str, before: EventSchema) -> Table:
     """A user's only list is their sequence. Of several lists that have no times, each is a basket."""
     item, is_only = roles["item"] or "", not table.frame[roles["user"] or ""].drop_nulls().is_duplicated().any()
     table = unlisted(
         table, item, separator, [c for role in ("rating", "count", "time", "event") if (c := roles.get(role))]
     )
-    if is_only:
+    if before.roles.get("time") == POSITION or (is_only and before.roles.get("basket") != item):
         roles.setdefault("time", POSITION)
     elif not roles.get("time"):
         roles.setdefault("basket", item)
@@ -131,7 +131,7 @@ def _refuse_lost_columns(name: str, roles: Roles, stored: EventSchema, append: b
 
 
 def _schema(table: Table, roles: Roles, options: ReadOptions, before: EventSchema, is_new: bool) -> EventSchema:
-    cells = {role: table.frame[column] for role, column in roles.items() if column in table.frame}
+    cells = {role: table.frame[column] for role, column in roles.items() if column and column in table.frame}
     unrated = tuple(str(code).lower() for code in options.unrated) or before.unrated
     unrated_codes(unrated)
     if options.events and "event" not in cells:
@@ -148,6 +148,7 @@ def _schema(table: Table, roles: Roles, options: ReadOptions, before: EventSchem
         time_format=options.time_format or before.time_format,
         time_unit=unit_of(cells["time"]) if is_dated and not options.time_format else None,
         unrated=unrated,
+        guests=tuple(map(id_text, options.guests)) or before.guests,
         user_spelling=spelling_for(cells["user"]) if is_new else before.user_spelling,
         item_spelling=spelling_for(cells["item"]) if is_new else before.item_spelling,
         item_case=options.item_case or before.item_case,

@@ -29,6 +29,7 @@ class EventSchema:
     time_format: str | None = None  # a strftime format, "day first" or "month first"
     time_unit: str | None = None  # "serial" or "compact", where numbers are neither seconds nor positions
     unrated: tuple[str, ...] = ()
+    guests: tuple[str, ...] = ()  # user ids that stand for nobody
     user_spelling: Spelling = "plain"
     item_spelling: Spelling = "plain"
     item_case: str | None = None
@@ -49,5 +50,6 @@ class EventSchema:
             "scale": saved["scale"] and tuple(saved["scale"]),
             "event_types": tuple(EventType(**each) for each in saved["event_types"]),
             "unrated": tuple(saved["unrated"]),
+            "guests": tuple(saved.get("guests", ())),
         }
         return EventSchema(**saved | tuples)

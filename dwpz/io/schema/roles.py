@@ -8,7 +8,7 @@ import polars as pl
 from dwpz.errors import InputError
 from dwpz.io import names
 from dwpz.io.options import ReadOptions
-from dwpz.io.schema.event_types import is_usual, type_names
+from dwpz.io.schema.event_types import meaning_of, type_names
 from dwpz.io.schema.scales import THUMBS
 from dwpz.io.schema.times import are_dates, are_times_of_day
 from dwpz.io.table import Table, listed
@@ -53,10 +53,11 @@ def find_roles(table: Table, options: ReadOptions, stored: Mapping[str, str], is
         raise InputError("Give --rating-column or --count-column, not both.")
     if roles.get("count"):
         roles["rating"] = None
-    for role, before in stored.items():
-        same = [column for column in _free(table, roles) if names.plain(column) == names.plain(before)]
-        if role in ROLES and role not in roles and (same or before == "none"):
-            roles[role] = None if before == "none" else same[0]
+    for role in (*ROLES, "time_of_day"):
+        if role not in roles and (before := stored.get(role)):
+            same = [column for column in _free(table, roles) if names.plain(column) == names.plain(before)]
+            if same or before == "none":
+                roles[role] = None if before == "none" else same[0]
     if table.has_header:
         _by_name(table, roles, bool(stored), is_whole)
     else:
@@ -143,8 +144,11 @@ def _event_columns(table: Table, columns: list[str]) -> list[str]:
             continue
         kinds = type_names(table.frame[column].head(5000)).drop_nulls().unique().to_list()
         is_rating = set(kinds) <= THUMBS.keys() and (not table.has_header or names.is_known(column))
-        is_status = names.plain(column).endswith("status")
-        if sum(map(is_usual, kinds)) > len(kinds) / 2 and not is_rating and not is_status:
+        usual = [meaning for kind in kinds if (meaning := meaning_of(kind, {}, ()))]
+        # Where a visitor came from, such as search or browse, is no type, and neither is the status of an order.
+        is_hinted = not table.has_header or names.plain(column).endswith(("type", "kind", "feedback"))
+        is_telling = len(usual) > 1 and any(each.consumes for each in usual) and "status" not in names.plain(column)
+        if len(usual) > len(kinds) / 2 and (is_hinted or is_telling) and not is_rating:
             found.append(column)
     return [column for column in named if table.frame[column].n_unique() <= MOST_EVENT_TYPES] + found
 

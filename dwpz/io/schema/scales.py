@@ -42,6 +42,7 @@ def read_counts(table: Table, column: str) -> pl.Series:
     cells = table.frame[column]
     counts = parse_numbers(cells, table.decimal_comma)
     if counts.null_count() > cells.null_count() and cells.dtype == pl.String:
+        counts = parse_numbers(cells.str.replace(r"^\((.+)\)$|^(.*\d)-$", "-$1$2"), table.decimal_comma)  # (3) and 3-
         counts = counts.fill_null(
             cells.str.to_lowercase().replace_strict(YES_NO, default=None, return_dtype=pl.Float64)
         )

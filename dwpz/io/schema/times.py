@@ -32,6 +32,8 @@ def read_times(
 ) -> pl.Series:
     """Seconds, or a position; null for a gap. `time_format` may be DAY_FIRST or MONTH_FIRST; `unit` is `unit_of`'s."""
     cells = table.frame[column]
+    if cells.dtype.is_numeric() and time_format not in (None, DAY_FIRST, MONTH_FIRST):
+        cells = cells.cast(pl.String).str.strip_suffix(".0")
     if cells.dtype.is_temporal():
         micros = cells.dt.epoch("us").cast(pl.Float64)
     else:
@@ -66,7 +68,10 @@ def _from_text(cells: pl.Series, time_format: str | None, unit: str | None) -> p
     if time_format not in (DAY_FIRST, MONTH_FIRST) and (numeric := rest.str.contains(_NUMERIC_DATE)).any():
         dates = dates.set(numeric & dates.ne_missing(parse_dates(rest, True)), None)
     if dates.has_nulls():
-        dates = dates.fill_null(_from_numbers(parse_numbers(rest, False), unit))
+        numbers = _from_numbers(parse_numbers(rest, False), unit)
+        if layout or dates.count():  # among dates, 2024 is no position
+            numbers = numbers.set(numbers.is_between(1, LATEST_POSITION * 1e6).fill_null(False), None)
+        dates = dates.fill_null(numbers)
     return micros.fill_null(looked_up(cells, rest, dates))
 
 
@@ -161,6 +166,7 @@ def parse_dates(cells: pl.Series, day_first: bool) -> pl.Series:
 
 def _formatted(cells: pl.Series, layout: str) -> pl.Series:
     """%Y would take 24 for the year 24, so dates far from our time are no dates."""
+    layout = layout.replace(".%f", "%.f").replace("%f", "%6f")  # as Python means it
     try:
         micros = cells.str.to_datetime(layout, time_unit="us", strict=False).dt.epoch("us").cast(pl.Float64)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
