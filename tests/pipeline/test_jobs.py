@@ -202,7 +202,7 @@ def test_workers_write_filtered_parts_and_old_exports_are_pruned(folder, cluster
         ("[gat]", "Did you mean gate?"),
         ('[export]\noutput = "a.csv"', "two brackets"),
         ("[[export]]\ntop = 3", "export.1.output is missing"),
-        ('[[export]]\noutput = "a.xls"', "must end in .csv"),
+        ('[[export]]\noutput = "a.xls"', "End it in .csv"),
         ('[[export]]\noutput = "ratings.csv"', "would be written over"),
         ('[[export]]\noutput = "store/runs/"', "would be written over"),
         ('[[export]]\noutput = "a.csv"\nwhere = "colour=red"', "colour"),

@@ -106,10 +106,10 @@ def test_a_large_run_is_drawn_from_some_of_its_blocks(paper_store, copy_of, monk
     assert 30 < int(drawn) < 90
 
 
-def test_change_since_the_last_run(paper_store, copy_of):
+def test_change_since_the_last_run(paper_store, planted_data, copy_of):
     store = copy_of(paper_store)
     before = dwpz.recommend(store, top=10)
-    dwpz.ingest(pl.DataFrame({"user": ["0", "0"], "item": ["0", "1"], "rating": [1, 5]}), store=store, append=True)
+    dwpz.ingest(planted_data.ratings.head(2).with_columns(user=pl.lit("0")), store=store, append=True)
     dwpz.fit(store, model="paper", seed=1, force=True)
     after = dwpz.recommend(store, top=10).filter(pl.col("user") != "0")
     change = Page(store).sections["change"]
@@ -117,9 +117,9 @@ def test_change_since_the_last_run(paper_store, copy_of):
     assert "4,8004,802+2" in change
 
 
-def test_an_incremental_run_has_no_auc_to_compare(hybrid_store, copy_of):
+def test_an_incremental_run_has_no_auc_to_compare(hybrid_store, planted_data, copy_of):
     store = copy_of(hybrid_store)
-    dwpz.ingest(pl.DataFrame({"user": ["0"], "item": ["1"], "rating": [5]}), store=store, append=True)
+    dwpz.ingest(planted_data.ratings.head(1).with_columns(user=pl.lit("0")), store=store, append=True)
     assert dwpz.fit(store, incremental=True).plan.parent
     assert "AUC" not in Page(store).sections["change"]
     dwpz.fit(store, force=True)
