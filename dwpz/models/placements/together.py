@@ -26,6 +26,7 @@ DOUBT = 3.0  # baskets' worth of the belief that a companion is no likelier here
 # A companion's odds must pass its usual odds by a factor that grows with its share of all baskets: 2 at this share
 # (or at three times the median, in a small catalogue), and steeply more beyond twice this share.
 STAPLE_SHARE = 0.15
+SAMENESS = 0.3  # the share of its score that a companion loses if its content is just the item's
 TREND = 0.7  # the power of a companion's recent share over its long-run share
 
 
@@ -79,7 +80,9 @@ def complements(
     usual, now = (pairs.sums[1 + at, found.columns] / max(total, 1e-30) for at, total in enumerate(pairs.totals))
     noise = 1e-3 + DOUBT / (pairs.totals[1] + 1)
     scores = found.values * ((now + noise) / (usual + noise)) ** TREND
-    return best_of(found.with_values(scores / (1 + scores)), scores, top, allowed, own).scores
+    found = best_of(found.with_values(scores), scores, 4 * top + 20, allowed, own).scores
+    scores = found.values * (1 - SAMENESS * _likeness(content, items[found.owners], found.columns, unknown=0.0) ** 2)
+    return best_of(found.with_values(scores / (1 + scores)), scores, top, None, own).scores
 
 
 def _companions(pairs: Pairs, mixture: Rows) -> Rows:
@@ -108,17 +111,21 @@ def _loans(pairs: Pairs, items: np.ndarray, similar: Similar, content: Content) 
     profiles = _companions(pairs, alone)
     lengths = np.sqrt(np.bincount(profiles.owners, profiles.values**2, len(involved)))
     profiles = profiles.with_values(profiles.values / lengths[profiles.owners])
-    pair = items[lenders.owners], lenders.columns
-    cosines = [_dots(terms.weights, *pair) for terms in content.terms]
-    cosines += [
-        np.einsum("ij,ij->i", *(each.vectors[side] for side in pair)).clip(0) ** 4 for each in content.embeddings
-    ]
-    believed = 0.02 + np.mean(cosines, 0) if cosines else 1.0
+    believed = 0.02 + _likeness(content, items[lenders.owners], lenders.columns, unknown=1.0)
     baskets = pairs.baskets[items][lenders.owners]
     agreement = (baskets * _dots(profiles, *np.split(places, 2)) + DOUBT * believed) / (baskets + DOUBT)
     offered = np.maximum(lenders.values, 0) ** 2 * np.minimum(pairs.baskets[lenders.columns], BORROWED)
     totals = np.bincount(lenders.owners, offered * (agreement + AGREEING), len(items))[lenders.owners]
     return lenders.with_values(BORROWED * offered * agreement / (totals + 1e-30))
+
+
+def _likeness(content: Content, these: np.ndarray, those: np.ndarray, unknown: float) -> np.ndarray | float:
+    """From 0 to 1 for each pair of items, by their text, categories and embeddings."""
+    cosines = [_dots(terms.weights, these, those) for terms in content.terms]
+    cosines += [
+        np.einsum("ij,ij->i", each.vectors[these], each.vectors[those]).clip(0) ** 4 for each in content.embeddings
+    ]
+    return np.mean(cosines, 0).clip(0, 1) if cosines else unknown
 
 
 def _dots(rows: Rows, these: np.ndarray, those: np.ndarray) -> np.ndarray:
