@@ -14,12 +14,13 @@ from pydantic_core import to_json
 
 from dwpz import __version__
 from dwpz.errors import DwpzError, InputError
+from dwpz.io.locations import is_url
 from dwpz.serving.errors import ForgottenUser, UnknownId
 from dwpz.serving.http import messages
 from dwpz.serving.http.following import Follower
 from dwpz.serving.http.middleware import Access, Measured
 from dwpz.serving.http.queries import parameters_of, parsed
-from dwpz.serving.online import FreshEvent
+from dwpz.serving.online import FreshEvent, Listing, Online
 from dwpz.store.pointer import read_pointer
 from dwpz.store.store import Store
 
@@ -38,6 +39,7 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 
 def create_app(store: Store, token: str | None = None) -> FastAPI:
     follower, threads = Follower(store), ThreadPoolExecutor(_THREADS, "dwpz-request")
+    is_local = not is_url(store.location)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -49,8 +51,7 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
 
     def listed(asked: messages.Listed, fresh: Sequence[FreshEvent]) -> dict[str, Any]:
         online = follower.online
-        found = online.recommend(asked.user, fresh, asked.options())
-        return {"items": found.items, "basis": found.basis, "unknown_items": found.unknown_items, "run": online.run_id}
+        return _list_reply(online.recommend(asked.user, fresh, asked.options()), online)
 
     def alike(asked: messages.SimilarQuery) -> dict[str, Any]:
         online = follower.online
@@ -69,7 +70,10 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
     @app.get("/recommend", response_model=messages.ListReply, openapi_extra=parameters_of(messages.ListQuery))
     async def recommend(request: Request) -> Response:
         """A user's list, a list for a basket of items, or one for both."""
-        asked = parsed(request, messages.ListQuery)
+        asked, online = parsed(request, messages.ListQuery), follower.online
+        # On a disk, finding a stored list is quicker than handing the request to a thread.
+        if is_local and asked.user and not asked.item and (found := online.stored(asked.user, asked.options())):
+            return _json(_list_reply(found, online))
         return await answered(listed, asked, [FreshEvent(item) for item in asked.item])
 
     @app.post("/recommend", response_model=messages.ListReply)
@@ -110,6 +114,10 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
     app.add_middleware(Access, token=token)
     app.add_middleware(Measured, registry=registry, routes=frozenset(app.openapi()["paths"]))
     return app
+
+
+def _list_reply(found: Listing, online: Online) -> dict[str, Any]:
+    return {"items": found.items, "basis": found.basis, "unknown_items": found.unknown_items, "run": online.run_id}
 
 
 def _json(content: Any, status: int = 200) -> Response:
