@@ -109,7 +109,9 @@ def test_oversized_requests_are_refused_before_they_end(client):
     post = b"POST /recommend HTTP/1.1\r\nHost: localhost\r\n"
     assert status(post + b"Content-Length: 10000000000\r\n\r\n") == b"413"
     assert status(post + b"Transfer-Encoding: chunked\r\n\r\nFFFFFFF\r\n" + b" " * 270_000) == b"413"
-    assert status(b"GET /recommend?user=" + b"7" * 70_000) in (b"400", b"431")
+    assert status(post + b"Endless: ".ljust(2**21 - len(post) + 1, b"7")) == b"400"
+    assert client.get("/recommend", headers={"Cookie": "7" * 70_000}).status_code == 414
+    assert client.post("/recommend", content=b" " * 5_000_000).status_code == 413
     assert client.get("/health").json()["status"] == "ok"
 
 

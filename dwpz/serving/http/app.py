@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -47,15 +48,8 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
             yield
 
     async def answered(compute: Callable[..., Any], *arguments: Any) -> Response:
-        return _json(await asyncio.get_running_loop().run_in_executor(threads, compute, *arguments))
-
-    def listed(asked: messages.Listed, fresh: Sequence[FreshEvent]) -> dict[str, Any]:
-        online = follower.online
-        return _list_reply(online.recommend(asked.user, fresh, asked.options()), online)
-
-    def alike(asked: messages.SimilarQuery) -> dict[str, Any]:
-        online = follower.online
-        return {"items": online.similar(asked.item, asked.options(), asked.together), "run": online.run_id}
+        ask = partial(compute, *arguments)
+        return _json(await asyncio.get_running_loop().run_in_executor(threads, follower.answer, ask))
 
     app = FastAPI(
         title="dwpz",
@@ -74,18 +68,18 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
         # On a disk, finding a stored list is quicker than handing the request to a thread.
         if is_local and asked.user and not asked.item and (found := online.stored(asked.user, asked.options())):
             return _json(_list_reply(found, online))
-        return await answered(listed, asked, [FreshEvent(item) for item in asked.item])
+        return await answered(_listed, asked, [FreshEvent(item) for item in asked.item])
 
     @app.post("/recommend", response_model=messages.ListReply)
     async def recommend_from_events(asked: messages.ListRequest) -> Response:
         """A list from fresh events, after the user's stored ones if a user is named. Nothing is stored."""
         fresh = [FreshEvent(event) if isinstance(event, str) else event.fresh() for event in asked.events]
-        return await answered(listed, asked, fresh)
+        return await answered(_listed, asked, fresh)
 
     @app.get("/similar", response_model=messages.SimilarReply, openapi_extra=parameters_of(messages.SimilarQuery))
     async def similar(request: Request) -> Response:
         """Items like this one, or items that are bought with it."""
-        return await answered(alike, parsed(request, messages.SimilarQuery))
+        return await answered(_alike, parsed(request, messages.SimilarQuery))
 
     @app.get("/health", response_model=messages.Health)
     def health() -> Response:
@@ -114,6 +108,14 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
     app.add_middleware(Access, token=token)
     app.add_middleware(Measured, registry=registry, routes=frozenset(app.openapi()["paths"]))
     return app
+
+
+def _listed(asked: messages.Listed, fresh: Sequence[FreshEvent], online: Online) -> dict[str, Any]:
+    return _list_reply(online.recommend(asked.user, fresh, asked.options()), online)
+
+
+def _alike(asked: messages.SimilarQuery, online: Online) -> dict[str, Any]:
+    return {"items": online.similar(asked.item, asked.options(), asked.together), "run": online.run_id}
 
 
 def _list_reply(found: Listing, online: Online) -> dict[str, Any]:

@@ -3,10 +3,11 @@
 import gc
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from dwpz.errors import DwpzError
+from dwpz.errors import DwpzError, StoreError
 from dwpz.serving.online import Online
 from dwpz.store.pointer import read_pointer
 from dwpz.store.runs import from_published
@@ -25,6 +26,19 @@ class Follower:
         self._store = store
         self.online = from_published(store, Online)
         self.is_behind = False  # the published run could not be loaded
+        self._loading = threading.Lock()
+
+    def answer(self, ask: Callable[[Online], Any]) -> Any:
+        """A large run reads the store as it goes. If gc has just removed it, the request waits for the next one."""
+        online = self.online
+        try:
+            return ask(online)
+        except StoreError:
+            if not self.is_behind:
+                self._catch_up()
+            if self.online is online:
+                raise
+            return ask(self.online)
 
     @contextmanager
     def following(self) -> Iterator[None]:
@@ -38,13 +52,17 @@ class Follower:
     def _follow(self, stopped: threading.Event) -> None:
         while not stopped.wait(POLL_SECONDS * (_RETRY_POLLS if self.is_behind else 1)):
             try:
-                if read_pointer(self._store).run != self.online.run_id:
-                    self.online = from_published(self._store, Online)
-                    logger.info("Now serving run %s.", self.online.run_id)
-                    gc.collect()  # or the last run's arrays would wait for a collection that may never come
+                self._catch_up()
                 self.is_behind = False
             except Exception as error:
                 if not self.is_behind:
                     is_bug = not isinstance(error, DwpzError)
                     logger.error("Still serving run %s. %s", self.online.run_id, error, exc_info=is_bug)
                 self.is_behind = True
+
+    def _catch_up(self) -> None:
+        with self._loading:
+            if read_pointer(self._store).run != self.online.run_id:
+                self.online = from_published(self._store, Online)
+                logger.info("Now serving run %s.", self.online.run_id)
+                gc.collect()  # or the last run's arrays would wait for a collection that may never come

@@ -38,7 +38,8 @@ def serve(store: Location, port: int = 8000, *, host: str = "127.0.0.1", token: 
         import uvicorn
 
         from dwpz.serving.http.app import create_app
-        from dwpz.serving.http.middleware import HEAD_BYTES, is_loopback
+        from dwpz.serving.http.middleware import is_loopback
+        from dwpz.serving.http.protocol import BoundedProtocol
     except ImportError as error:
         raise InputError(
             'The service needs the serve extra. In a clone of dwpz, run: pip install ".[serve]"'
@@ -52,8 +53,7 @@ def serve(store: Location, port: int = 8000, *, host: str = "127.0.0.1", token: 
     app = create_app(Store.open(store), token)
     config = uvicorn.Config(
         app,
-        http="h11",  # the faster httptools would hold a header of any size
-        h11_max_incomplete_event_size=HEAD_BYTES,
+        http=BoundedProtocol,
         ws="none",
         log_config=None,
         access_log=False,  # URLs hold users' ids
