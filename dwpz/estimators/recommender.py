@@ -102,19 +102,19 @@ class Recommender:
 
     def recommend(self, users: Any = None, top: int = 10, **options: Any) -> Any:
         """Lists for one user, several, the owners of a `history`, or everyone. Options are `dwpz.recommend`'s."""
-        return self._ask("recommend", users, top=top, **options)
+        return self._ask("recommend", options.pop("user", users), top=top, **options)
 
     def predict(self, pairs: Any, **options: Any) -> Any:
         """The chance of a like, or the score, for each row of a frame of users and items. See `dwpz.predict`."""
         return self._ask("predict", pairs, **options)
 
-    def similar(self, items: Any = None, **options: Any) -> Any:
-        """The items most like these or, with `together=True`, bought with them. See `dwpz.similar`."""
-        return self._ask("similar", items, **options)
+    def similar(self, item: Any = None, **options: Any) -> Any:
+        """The items most like one or several or, with `together=True`, bought with them. See `dwpz.similar`."""
+        return self._ask("similar", item, **options)
 
-    def audience(self, items: Any = None, **options: Any) -> Any:
-        """The users who are likeliest to take up these items. See `dwpz.audience`."""
-        return self._ask("audience", items, **options)
+    def audience(self, item: Any = None, **options: Any) -> Any:
+        """The users who are likeliest to take up one item or several. See `dwpz.audience`."""
+        return self._ask("audience", item, **options)
 
     def weights(self, user: Any = None, **options: Any) -> Any:
         """Whose data helps whom. See `dwpz.weights`."""

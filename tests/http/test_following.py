@@ -5,7 +5,7 @@ import shutil
 import dwpz
 from dwpz.serving import run as runs
 from dwpz.serving.http import following
-from dwpz.serving.online import FreshEvent
+from dwpz.serving.options import ListOptions
 from dwpz.store.store import Store
 from tests.cluster.processes import eventually
 
@@ -18,15 +18,15 @@ def test_a_run_that_cannot_be_loaded_waits_and_one_that_is_collected_gives_way(s
     first, second = polling.online.run_id, dwpz.fit(store, seed=1).plan.run
 
     def ask(online):
-        return online.run_id, len(online.recommend("7", [FreshEvent("2")]).items)
+        return online.run_id, len(online.recommend("7", options=ListOptions(top=30)).items)
 
     blocks = store / "runs" / second / "blocks"
     moved = shutil.move(blocks, store.parent)
     with polling.following():
         eventually(lambda: polling.is_behind)
-        assert polling.answer(ask) == (first, 10)
+        assert polling.answer(ask) == (first, 30)
         shutil.move(moved, blocks)
         eventually(lambda: not polling.is_behind)
-        assert polling.answer(ask) == (second, 10)
+        assert polling.answer(ask) == (second, 30)
     dwpz.gc(store, keep=1)
-    assert waiting.answer(ask) == (second, 10)
+    assert waiting.answer(ask) == (second, 30)
