@@ -28,7 +28,7 @@ def on_cluster(**cluster_options: Unpack[ClusterOptions]) -> Runner:
     """Runs work on the cluster that is named. With none, only heavy work starts one."""
 
     def run(work: Work) -> Generator[Any, None, None]:
-        size = "processes" if work.modelled > THREADED else "inline"
+        size = "processes" if work.effort > THREADED else "inline"
         with open_tasks(work.run.store, size, **cluster_options) as tasks:  # type: ignore[arg-type]
             if isinstance(tasks, InlineTasks):
                 yield from in_threads(work)

@@ -32,8 +32,8 @@ def audiences(run: ServedRun, items: np.ndarray, rules: Rules, runner: Runner) -
     model, size = AudienceModel(run.context), max(1, min(_ITEMS_AT_ONCE, KERNEL_ENTRIES // 2 // len(run.items)))
     batches = [items[first : first + size] for first in range(0, max(len(items), 1), size)]
     parts = ((campaign, block) for campaign in map(model.campaign, batches) for block in run.blocks)
-    modelled = 1 + len(batches) * run.log.summary.events // _EVENTS_PER_PERSON
-    with closing(runner(Work("export-audience", run, _best_of_block, (rules,), parts, modelled))) as results:
+    effort = 1 + len(batches) * run.log.summary.events // _EVENTS_PER_PERSON
+    with closing(runner(Work("export-audience", run, _best_of_block, (rules,), parts, effort))) as results:
         for batch in batches:
             best = next(results)
             for more in islice(results, run.plan.blocks - 1):

@@ -25,7 +25,7 @@ class Work:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     parts: Iterable[Any]
-    modelled: int = 0  # about how many people or items the model must work on
+    effort: int = 0  # as a number of people for the model to rank
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def in_threads(work: Work) -> Generator[Any, None, None]:
     """The model's kernels release the GIL."""
     remaining = iter(work.parts)
     parts = chain(first := list(islice(remaining, 2)), remaining)
-    if len(first) < 2 or not work.modelled:
+    if len(first) < 2 or not work.effort:
         yield from (work.function(work.run, *work.arguments, part) for part in parts)
         return
     from threadpoolctl import threadpool_limits

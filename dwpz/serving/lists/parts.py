@@ -16,6 +16,7 @@ from dwpz.serving.work import TablePart, Work
 
 Share = tuple[int, int, int]  # a block, which slice of its users, and of how many
 _ROWS_AT_ONCE = 1_000_000
+_READ_PER_RANKED = 5  # copying so many stored lists counts as much as ranking one
 _FEWEST_SHARES = 8  # so that every core has work even where a run has one block
 
 
@@ -25,7 +26,7 @@ def lists_for_everyone(run: ServedRun, rules: Rules) -> Work:
     tasks = max(min(_FEWEST_SHARES, modelled // 500), users * min(rules.options.top, len(run.items)) / _ROWS_AT_ONCE)
     slices = max(1, math.ceil(tasks / run.plan.blocks))
     shares = [(block, index, slices) for block in run.blocks for index in range(slices)]
-    return Work("export-lists", run, _part, (rules,), shares, modelled)
+    return Work("export-lists", run, _part, (rules,), shares, modelled or users // _READ_PER_RANKED)
 
 
 def lists_for(run: ServedRun, rules: Rules, groups: Sequence[Recipients | Histories]) -> Work:
