@@ -24,6 +24,8 @@ import dwpz
 from dwpz.errors import GateError
 
 PATIENCE = 3
+# A smaller model than the default, so that about a hundred fits take minutes.
+CONFIG = {"retrieval": {"rank": 32, "sequence_rank": 32, "ridge_items": 256, "candidates": 32, "row_entries": 40}}
 RANDOM = np.random.default_rng(0)
 
 
@@ -79,7 +81,7 @@ WITH_ITEMS: dict[str, Fault] = {
 def refusal(store: Path, events: pl.DataFrame, items: pl.DataFrame | None, append: bool) -> str | None:
     dwpz.ingest(events, items, store=store, append=append, replace=not append)
     try:
-        dwpz.fit(store, incremental=True)
+        dwpz.fit(store, incremental=True, config=CONFIG)
     except GateError as error:
         return str(error)
     dwpz.gc(store, keep=1)
@@ -100,12 +102,16 @@ def nights_to_catch(store: Path, fault: Fault, nights: list[Night]) -> int | Non
 @click.option("--trials", default=3, help="At how many points each fault is tried.")
 def main(events_file: str, items_file: str | None, count: int, share: float | None, trials: int) -> None:
     logging.getLogger("dwpz").setLevel(logging.ERROR)
-    events = pl.read_csv(events_file, schema_overrides={"user": pl.String, "item": pl.String}).sort("time", "user", "item")
+    events = pl.read_csv(events_file, schema_overrides={"user": pl.String, "item": pl.String}).sort(
+        "time", "user", "item"
+    )
     items = pl.read_csv(items_file, infer_schema=False) if items_file else None
     numbers = pl.int_range(len(events), eager=True) // int(share * len(events)) if share else events["time"] // 86_400
     starts = [*numbers.arg_unique().to_list()[-count:], len(events)]
     nights = [Night(events[:start], events[start:stop], items) for start, stop in zip(starts, starts[1:], strict=False)]
-    faults = FAULTS | (WITH_RATINGS if "rating" in events.columns else WITHOUT_RATINGS) | (WITH_ITEMS if items_file else {})
+    faults = (
+        FAULTS | (WITH_RATINGS if "rating" in events.columns else WITHOUT_RATINGS) | (WITH_ITEMS if items_file else {})
+    )
     tried = np.linspace(0, count - PATIENCE, trials).astype(int)
     caught: dict[str, list[int | None]] = {name: [] for name in faults}
     refused = 0
@@ -118,7 +124,8 @@ def main(events_file: str, items_file: str | None, count: int, share: float | No
             if message := refusal(store, night.events, None, append=True):
                 refused += 1
                 print(f"Night {number + 1}: {message}", file=sys.stderr)
-                dwpz.fit(store, incremental=True, force=True)
+                dwpz.fit(store, incremental=True, config=CONFIG, force=True)
+            print(f"Night {number + 1} of {count}: {dwpz.status(store)['live'][-1]['metrics']}", file=sys.stderr)
         doubtful = sum(bool(night["doubts"]) for night in dwpz.status(store)["live"])
     sizes = [len(night.events) for night in nights]
     print(f"{count} sound nights of {min(sizes):,} to {max(sizes):,} events: {refused} refused, {doubtful} doubtful.\n")
