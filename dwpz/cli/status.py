@@ -79,7 +79,8 @@ def _live(verdicts: list[dict[str, Any]]) -> Iterator[str]:
         parts = [f"{verdict['arrived']:,} new", f"{verdict['rewritten']:.1%} rewritten"]
         parts += [f"{LIVE[name].name} {metrics[name]:.3f}" for name in LIVE if name in metrics]
         note = " (forced)" if verdict["forced"] else " (doubtful)" if verdict["doubts"] else ""
-        yield f"  {_minute(verdict['time'])}  {', '.join(parts)}{note}"
+        label = f"Night {', '.join(map(str, verdict['nights']))}" if verdict["nights"] else _minute(verdict["time"])
+        yield f"  {label}: {', '.join(parts)}{note}"
 
 
 def _minute(time: str) -> str:

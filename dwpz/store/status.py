@@ -77,4 +77,4 @@ def _nights(store: Store) -> list[dict[str, Any]]:
 
 def _figures(verdict: Verdict) -> dict[str, Any]:
     about = {name: getattr(verdict, name) for name in ("run", "time", "arrived", "rewritten", "forced")}
-    return about | {"doubts": list(verdict.doubts), "metrics": verdict.metrics}
+    return about | {"nights": list(verdict.nights), "doubts": list(verdict.doubts), "metrics": verdict.metrics}

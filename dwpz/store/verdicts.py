@@ -27,6 +27,7 @@ class Verdict:
     expected: dict[str, Figure]  # what the earlier events suggested for the former
     doubts: tuple[str, ...] = ()  # the figures that looked wrong, on too little evidence to refuse
     forced: bool = False  # the user overruled the gate, so later nights are compared with nothing earlier
+    nights: tuple[int, ...] = ()  # the numbers of the nights that the run was the first to see
 
     @property
     def metrics(self) -> dict[str, float]:

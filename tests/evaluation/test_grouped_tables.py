@@ -3,11 +3,11 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from dwpz.pipeline.evaluate.folds import trials_of
 
 import dwpz
 from dwpz.errors import InputError
 from dwpz.models.inputs import Settings
-from dwpz.pipeline.evaluate.folds import trials_of
 from dwpz.store.runs import Run
 from dwpz.store.store import Store
 from tests.reporting.pages import Page

@@ -22,7 +22,7 @@ BEFORE = EVENTS.filter(TIME <= CUTOFF)
 
 
 def wanted(repeats):
-    later = EVENTS.filter(TIME > CUTOFF, TIME <= CUTOFF + timedelta(days=28)).unique(PAIR)
+    later = EVENTS.filter(TIME > CUTOFF, CUTOFF + timedelta(days=28) >= TIME).unique(PAIR)
     later = later if repeats else later.join(BEFORE, PAIR, "anti")
     return {user: set(rows["item"]) for (user,), rows in later.group_by("user")}
 
@@ -51,7 +51,9 @@ def test_figures_are_those_of_a_fit_on_a_cut_of_the_raw_log(repeats, tmp_path):
     ours = dwpz.recommend(tmp_path / "cut", user=sorted(wanted(repeats)), top=10)
     ours.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "lists.csv")
     options = ["--cutoff", "2024-10-01", "--horizon", "28", "--lists", tmp_path / "lists.csv", *["--repeats"] * repeats]
-    result = json.loads(CliRunner().invoke(main, ["evaluate", str(ingested(tmp_path / "all")), "--json", *options]).stdout)
+    result = json.loads(
+        CliRunner().invoke(main, ["evaluate", str(ingested(tmp_path / "all")), "--json", *options]).stdout
+    )
 
     expected = scores({user: rows["item"].to_list() for (user,), rows in ours.group_by("user")}, repeats)
     assert figures(result["lists"]) == expected
@@ -68,7 +70,7 @@ def check_baselines(result):
     def buyers(events):
         return dict(events.unique(PAIR)["item"].value_counts().iter_rows())
 
-    recent, ever = buyers(BEFORE.filter(TIME > CUTOFF - timedelta(days=28))), buyers(BEFORE)
+    recent, ever = buyers(BEFORE.filter(CUTOFF - timedelta(days=28) < TIME)), buyers(BEFORE)
     best = sorted(ever, key=lambda item: (-recent.get(item, 0), -ever[item]))
     assert figures(result["recent_best_sellers"]) == scores(dict.fromkeys(wanted(True), best), True)
     bought = dict(BEFORE.group_by(PAIR).len().select(pl.concat_str(PAIR, separator=" "), "len").iter_rows())
@@ -83,7 +85,7 @@ def test_nothing_after_the_horizon_leaks_not_even_a_return(tmp_path):
     with_future = pl.concat([EVENTS, returns.cast(EVENTS.schema)])
     results = [
         dwpz.evaluate(ingested(tmp_path / name, events), cutoff=CUTOFF, horizon=28)
-        for name, events in [("short", EVENTS.filter(TIME < late)), ("long", with_future)]
+        for name, events in [("short", EVENTS.filter(late > TIME)), ("long", with_future)]
     ]
     assert results[0] | {"about": None} == results[1] | {"about": None}
 
@@ -91,7 +93,7 @@ def test_nothing_after_the_horizon_leaks_not_even_a_return(tmp_path):
 def test_time_is_the_default_where_there_are_dates_and_bands_say_whom_they_count(planted_data, paper_store, copy_of):
     store = copy_of(paper_store)
     result = dwpz.evaluate(store, like_at=5)
-    later = planted_data.ratings.filter(TIME > planted_data.ratings["timestamp"].quantile(0.8, "lower"))
+    later = planted_data.ratings.filter(planted_data.ratings["timestamp"].quantile(0.8, "lower") < TIME)
     assert (result["about"]["protocol"], result["about"]["hidden"]) == ("time", len(later))
     defined = sum(band["defined_for"]["ndcg"] for band in result["learned"]["by_history"])
     assert defined == later.filter(rating=5)["user"].n_unique() < result["about"]["users"]

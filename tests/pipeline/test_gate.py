@@ -103,7 +103,11 @@ BAD_EXPORTS = {
     "items cut short": (SHOP, lambda rows, items: (rows, items.head(140)), "lost 3.% of its content"),
     "only titles": (SHOP, lambda rows, items: (rows, items.select("item", "title")), "item table"),
     "a column blank": (SHOP, lambda rows, items: (rows, _blank(items, "category")), "'category'"),
-    "titles misplaced": (SHOP, lambda rows, items: (rows, items.with_columns(pl.col("title").shuffle(0))), "other items"),
+    "titles misplaced": (
+        SHOP,
+        lambda rows, items: (rows, items.with_columns(pl.col("title").shuffle(0))),
+        "other items",
+    ),
 }
 
 
@@ -157,7 +161,9 @@ def test_sound_nights_pass_and_their_figures_outlive_gc(store_for, world):
         night(store, rows)
     assert len(dwpz.gc(store, keep=1).kept) == 1
     live = dwpz.status(store)["live"]
-    assert [(each["arrived"], each["rewritten"], each["doubts"]) for each in live[1:]] == [(len(world.nights[0]), 0, [])] * 4
+    assert [(each["arrived"], each["rewritten"], each["doubts"]) for each in live[1:]] == [
+        (len(world.nights[0]), 0, [])
+    ] * 4
 
     pair = ["user", "item"]
     new = world.nights[0].unique(pair).join(world.first, pair, "anti").join(world.first, "user", "semi")
@@ -168,7 +174,7 @@ def test_sound_nights_pass_and_their_figures_outlive_gc(store_for, world):
 
 def test_nights_too_small_to_judge_add_up_and_the_last_good_run_is_kept(store_for):
     store = store_for(FILMS)
-    with pytest.raises(GateError, match=r"over the last \d+ nights"):  # noqa: PT012
+    with pytest.raises(GateError, match=r"over the last \d+ nights"):
         for number, rows in enumerate(FILMS.nights):
             night(store, FILMS.drawn(rows.head(40), "user", "item", "rating", seed=number))
             dwpz.gc(store, keep=1)
@@ -218,6 +224,15 @@ def test_a_worse_holdout_is_refused_when_the_data_was_let_through(store_for):
     dwpz.ingest(renamed, store=store, replace=True)
     with pytest.raises(GateError, match="held-out AUC fell"):
         dwpz.fit(store, max_shrink=1)
+
+
+def test_a_sound_night_is_not_refused_for_damage_that_earlier_ones_did(store_for):
+    store = store_for(FILMS)
+    noise = FILMS.drawn(FILMS.first.head(2000), "user", "item", "rating")
+    assert night(store, noise, max_drop=1).plan.parent
+    dwpz.ingest(FILMS.nights[0], store=store, append=True)
+    dwpz.fit(store, max_drop=0.01)
+    assert dwpz.status(store)["live"][-1]["doubts"] == ["holdout_auc"]
 
 
 def test_losing_many_light_users_is_refused_but_forgetting_them_is_not(paper_store, planted_data, copy_of):

@@ -24,7 +24,9 @@ def test_the_error_of_a_mean_allows_for_users_and_items_that_repeat():
         users, items = random.integers(40, size=600), random.integers(60, size=600)
         values = random.normal(size=40)[users] + random.normal(size=60)[items] + random.normal(size=600)
         figures.append(mean_figure(values, users, items))
-    assert np.mean([each.error for each in figures]) == pytest.approx(np.std([each.value for each in figures]), rel=0.12)
+    assert np.mean([each.error for each in figures]) == pytest.approx(
+        np.std([each.value for each in figures]), rel=0.12
+    )
 
 
 def test_auc_matches_scikit_learn_and_its_error_the_spread_over_samples():
@@ -34,7 +36,9 @@ def test_auc_matches_scikit_learn_and_its_error_the_spread_over_samples():
         scores = (liked + random.normal(size=400)).round(1)
         figures.append(auc_figure(scores, liked, np.arange(400), np.arange(400)))
     assert figures[-1].value == pytest.approx(roc_auc_score(liked, scores))
-    assert np.mean([each.error for each in figures]) == pytest.approx(np.std([each.value for each in figures]), rel=0.12)
+    assert np.mean([each.error for each in figures]) == pytest.approx(
+        np.std([each.value for each in figures]), rel=0.12
+    )
 
 
 @pytest.mark.parametrize("error", [0.01, 0.05, 0.15])

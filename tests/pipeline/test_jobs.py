@@ -1,6 +1,6 @@
 import json
-import re
 import os
+import re
 import shutil
 import sqlite3
 from contextlib import closing, nullcontext
@@ -62,7 +62,9 @@ def in_order(lists):
 
 
 def gauges(path):
-    return {family.name: family.samples[0] for family in text_string_to_metric_families(path.read_text()) if family.samples}
+    return {
+        family.name: family.samples[0] for family in text_string_to_metric_families(path.read_text()) if family.samples
+    }
 
 
 def test_the_nightly_job_runs_as_shipped_from_another_folder(folder):
@@ -142,7 +144,10 @@ def test_a_refused_night_still_takes_forgotten_users_out_of_yesterdays_export(fo
 def test_the_shops_job_writes_every_placement(tmp_path):
     dwpz.synth(tmp_path, users=150, items=100, ratings=4000, shop=True)
     dwpz.run(shutil.copy(ROOT / "jobs/shop.toml", tmp_path))
-    store, written = tmp_path / "store", {path.stem: pl.read_csv(path, infer_schema=False) for path in tmp_path.glob("exports/*.csv")}
+    store, written = (
+        tmp_path / "store",
+        {path.stem: pl.read_csv(path, infer_schema=False) for path in tmp_path.glob("exports/*.csv")},
+    )
     wanted = {
         "for-you": dwpz.recommend(store, max_per="category=3", new_items=1),
         "buy-again": dwpz.recommend(store, only_repeats=True, top=5),
@@ -167,7 +172,9 @@ def test_a_job_reads_a_query_and_replaces_a_table_beside_it(folder, planted_data
         assert database.execute("select count(distinct user), count(*) from lists").fetchone() == (120, 1200)
 
 
-@pytest.mark.parametrize("rest", ["[[export]]\noutput = {url}", "[[export]]\noutput = [{url}]", "[report]\noutput = {url}"])
+@pytest.mark.parametrize(
+    "rest", ["[[export]]\noutput = {url}", "[[export]]\noutput = [{url}]", "[report]\noutput = {url}"]
+)
 def test_a_faulty_job_file_does_not_show_its_passwords(folder, rest):
     outcome = run_command(job_in(folder, rest.format(url="'postgresql://me:hun\\ter2@127.0.0.1:1/shop'")))
     assert outcome["exit_code"] == 2

@@ -55,6 +55,7 @@ def score_split(
     top = None if protocol == "paper" else settings.top
     test = TestSet(training, plan.blocks, relevance, _allowed(log, protocol, found), top)
     blocks = KeyRange.sample(MOST_TESTED / found.tested).parts(plan.blocks)
+    given = given and given.within(KeyRange(last=KeyRange.part(blocks[-1], plan.blocks).last))
 
     tallies: dict[str, Tally] = dict.fromkeys(sharings, Tally())
     for sharing in sorted(sharings, key=lambda each: each != "learned"):  # the others build on its steps

@@ -43,6 +43,10 @@ class GivenLists:
     keys: np.ndarray  # (users,) uint64, ascending
     places: Rows  # users by items: each item's place in the list, from 0
 
+    def within(self, keys: KeyRange) -> "GivenLists":
+        rows = np.arange(len(self.keys))[keys.within(self.keys)]
+        return GivenLists(self.keys[rows], self.places.take(rows))
+
 
 @dataclass(frozen=True)
 class BaselineScores:

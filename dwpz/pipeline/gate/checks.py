@@ -1,30 +1,28 @@
 """Keeps bad data and bad runs from replacing good ones."""
 
-import hashlib
 import logging
 from dataclasses import replace
 
 from dwpz.errors import GateError, StoreError
-from dwpz.evaluation.signals import HELD_OUT, LIVE
 from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.gate.evidence import Evidence, measure_night
-from dwpz.pipeline.gate.figures import pooled
+from dwpz.pipeline.gate.history import comparable, held_out, history_of, verdict_of
 from dwpz.pipeline.gate.judging import REFUSED, holdout_shortfall, live_shortfalls
 from dwpz.pipeline.gate.nights import Change, SuspectData, unjudged_changes
 from dwpz.store.log import EventLog
-from dwpz.store.manifest import Manifest, Plan
 from dwpz.store.pointer import read_pointer
 from dwpz.store.recommender_runs import RecommenderRun
 from dwpz.store.runs import Run
 from dwpz.store.snapshots import load_snapshot
 from dwpz.store.store import Store
-from dwpz.store.verdicts import Figure, Verdict, save_verdicts, verdicts_until
+from dwpz.store.verdicts import Verdict, save_verdicts
 
 logger = logging.getLogger(__name__)
 
 _MOST_FAILED = 0.05
 _REWRITING_NIGHTS = 3
 _LEAST_REWRITTEN = 0.05  # returns and second thoughts rewrite a little of any log
+_HARMLESS = 0.05  # of the log: a sound-looking night that changes less cannot have ruined a fit
 _INLINE_EVENTS = 2_000_000
 
 
@@ -34,10 +32,9 @@ class Gate:
     def __init__(self, store: Store, served: Run | None, max_shrink: float, max_drop: float, force: bool) -> None:
         self.store, self.served = store, served
         self._max_shrink, self._max_drop, self._force = max_shrink, max_drop, force
-        self._history = verdicts_until(store, served.plan.run) if served else []
-        if served and not (self._history and self._history[-1].run == served.plan.run):
-            self._history.append(_verdict(served.manifest, []))  # it was migrated, or its job was killed just then
-        self._tonight: dict[Change, Verdict] = {}
+        self._history = history_of(served) if served else []
+        self._tonight: list[Verdict] = []
+        self._doubts: tuple[str, ...] = ()  # about the new run itself
         pointer = read_pointer(store)
         self._vouched, self._forced = bool(pointer.vouched), any(night.admitted for night in pointer.pending)
 
@@ -46,12 +43,15 @@ class Gate:
             return
         for change in unjudged_changes(self.store, self.served.plan.snapshot, snapshot_id):
             evidence = self._measure(session, self.served, change)
-            earlier = [*self._comparable(self.served.plan), *self._tonight.values()]
+            earlier = [*comparable(self._history, self.served.plan), *self._tonight]
             promised = [night.figures["holdout_auc"] for night in earlier if "holdout_auc" in night.figures]
             expected = ({"live_auc": promised[-1]} if promised else {}) | evidence.expected
-            night = Verdict("", "", "", evidence.arrived, evidence.rewritten, evidence.figures, expected)
+            numbers = () if change.night is None else (change.night,)
+            night = Verdict(
+                "", "", "", evidence.arrived, evidence.rewritten, evidence.figures, expected, nights=numbers
+            )
             shortfalls = live_shortfalls([*earlier, night]) if self._max_drop < 1 else []
-            self._tonight[change] = replace(night, doubts=tuple(each.signal for each in shortfalls))
+            self._tonight.append(replace(night, doubts=tuple(each.signal for each in shortfalls)))
             reason = self._shrinkage(evidence) or self._rewriting([*earlier, night]) or evidence.content_loss
             if reason is None and shortfalls and shortfalls[0].errors >= REFUSED:
                 reason = f"the new data does not look like the old: {shortfalls[0]}"
@@ -64,22 +64,29 @@ class Gate:
         failed, refitted = run.manifest.counts["failed"], run.manifest.counts["refitted"]
         if failed > max(1, _MOST_FAILED * refitted):
             self._refuse(f"the fits of {failed:,} of {refitted:,} users failed", datas_fault=False)
-        earlier = self._comparable(run.plan)
-        if not (shortfall := holdout_shortfall(earlier, _held_out(run.manifest), self._max_drop)):
+        earlier = comparable(self._history, run.plan)
+        shortfall = holdout_shortfall(earlier, held_out(run.manifest), self._max_drop) if self._max_drop < 1 else None
+        if shortfall is None:
             return
-        suspects = sorted(self._tonight.items(), key=lambda each: (len(each[1].doubts), each[1].arrived))
-        # Refusing a sound night would not remove the doubtful ones that were published before it.
-        inherited = any(night.doubts for night in earlier[-7:]) and not any(night.doubts for _, night in suspects)
-        if self._vouched or inherited or self._max_drop >= 1:
-            logger.warning("Publishing, though %s. `dwpz status` lists the nights.", shortfall)
+
+        def extent(night: Verdict) -> float:
+            return night.arrived / run.manifest.counts["ratings"] + night.rewritten
+
+        suspects = [night for night in self._tonight if night.doubts or extent(night) > _HARMLESS]
+        # Refusing a sound night would not remove the earlier ones that no full fit has measured, or that were doubted.
+        inherited = self._tonight and (earlier[-1].doubts or shortfall.signal not in earlier[-1].figures)
+        if self._vouched or (inherited and not suspects):
+            self._doubts = (shortfall.signal,)
+            logger.warning("Publishing, though %s. The cause is not tonight's data: see `dwpz status`.", shortfall)
         else:
-            self._refuse(str(shortfall), suspects[-1][0].night if suspects else None)
+            worst = max(suspects, key=lambda night: (len(night.doubts), extent(night)), default=None)
+            self._refuse(str(shortfall), worst.nights[0] if worst and worst.nights else None)
 
     def record(self, run: Run) -> None:
         if self.served is None or self.served.plan.run != run.plan.run or self._tonight:
-            verdict = _verdict(run.manifest, list(self._tonight.values()))
-            verdict = replace(verdict, forced=True, doubts=()) if self._forced else verdict
-            save_verdicts(self.store, [*self._history, verdict])
+            verdict = verdict_of(run.manifest, self._tonight)
+            doubts = () if self._forced else (*verdict.doubts, *self._doubts)
+            save_verdicts(self.store, [*self._history, replace(verdict, forced=self._forced, doubts=doubts)])
 
     def _measure(self, session: Session, served: Run, change: Change) -> Evidence:
         """Fitting again is the remedy for damage, so damage must not stand in the way."""
@@ -103,15 +110,6 @@ class Gate:
             return Evidence(
                 {"events": (served.manifest.counts["ratings"], EventLog(store, change.after).summary.events)}
             )
-
-    def _comparable(self, plan: Plan) -> list[Verdict]:
-        """The last nights that had these settings, back to one that the user forced through."""
-        nights: list[Verdict] = []
-        for night in reversed(self._history):
-            if night.basis != _basis(plan) or (nights and nights[0].forced):
-                break
-            nights.insert(0, night)
-        return nights
 
     def _shrinkage(self, evidence: Evidence) -> str | None:
         for name, (before, after) in evidence.sizes.items():
@@ -139,36 +137,3 @@ class Gate:
         drop = "" if night is None else f" To take the night out, run `dwpz drop {self.store.location} {night}`."
         message = f"Nothing was published, because {reason}.{stands} To publish anyway, add --force.{drop}"
         raise SuspectData(message, reason, night) if datas_fault else GateError(message)
-
-
-def _verdict(manifest: Manifest, nights: list[Verdict]) -> Verdict:
-    """One for all the nights that a run is the first to see."""
-    measured = {name: [night.figures[name] for night in nights if name in night.figures] for name in LIVE}
-    return Verdict(
-        manifest.plan.run,
-        manifest.finished,
-        _basis(manifest.plan),
-        sum(night.arrived for night in nights),
-        sum(night.rewritten for night in nights),
-        {name: pooled(figures) for name, figures in measured.items() if figures} | _held_out(manifest),
-        nights[0].expected if nights else {},
-        tuple(sorted({doubt for night in nights for doubt in night.doubts})),
-    )
-
-
-def _held_out(manifest: Manifest) -> dict[str, Figure]:
-    """Soft accuracy stands in where a model holds nothing out. Without ratings it means nothing."""
-    metrics, plan = manifest.metrics, manifest.plan
-    soft = plan.task == "classifier" or plan.settings.model == "paper"
-    names = [name for name in HELD_OUT if f"{name}_error" in metrics and (soft or name != "soft_accuracy")]
-    return {name: Figure(metrics[name], metrics[f"{name}_error"]) for name in names}
-
-
-def _basis(plan: Plan) -> str:
-    """Accuracy under other settings measures another thing. A threshold that moved by itself is no excuse."""
-    settings = plan.settings
-    like_at = settings.like_at if plan.like_at_given else settings.like_at is None
-    chosen = replace(settings, like_at=like_at, top=min(settings.top, 10), seed=0)
-    return hashlib.sha256(repr((plan.task, plan.version, chosen, sorted(plan.config.items()))).encode()).hexdigest()[
-        :12
-    ]

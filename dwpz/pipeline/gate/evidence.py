@@ -1,9 +1,11 @@
 """The task that measures one night, on a sample of users whose size does not depend on the log's."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from dwpz.errors import StoreError
 from dwpz.evaluation.answers import Relevance, has_only_views
 from dwpz.models.inputs import People
 from dwpz.pipeline.fit.sample import driver_sample
@@ -46,8 +48,9 @@ def measure_night(served: RecommenderRun | None, old: EventLog, new: EventLog, m
         figures, expected = patterns(chosen, old.catalogue.keys, old.summary.clock, arrivals)
         figures["live_known_items"] = _known_items(old, new, arrivals)
         if served is not None and served.log.summary.feedback == new.summary.feedback:
-            seen = stored if served.log.id == old.id else served.log.users(keys).people
-            figures |= score_served(served, keys, seen, arrivals)
+            with suppress(StoreError):  # a damaged run, which this fit will replace
+                seen = stored if served.log.id == old.id else served.log.users(keys).people
+                figures |= score_served(served, keys, seen, arrivals)
     count = _scaled(new.summary.events, int(arrived.sum()), len(arrived))
     return Evidence(
         sizes, count, rewritten, content_loss(old, new, max_shrink), _measured(figures), _measured(expected)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from dwpz.evaluation.signals import HELD_OUT, LIVE, SIGNALS
@@ -36,11 +36,14 @@ class Shortfall:
 def live_shortfalls(nights: Sequence[Verdict]) -> list[Shortfall]:
     """Those of the last night that are at least doubtful, the surest first."""
     found = [each for name in LIVE if name in nights[-1].figures and (each := _shortfall(name, nights))]
+    found.sort(key=lambda each: -each.errors)
+    of_values = [each for each in found if each.signal in (*_OF_RATINGS, "live_variety")]
+    of_items = [each for each in found if each not in of_values]
+    if of_values and of_items:  # the two kinds of evidence are independent, so they add up
+        found[0] = replace(found[0], errors=math.hypot(of_values[0].errors, of_items[0].errors))
     # People may be asked to rate any items at all, so ratings that are sound in themselves settle the matter.
     sound = any(name in nights[-1].figures and _is_surely_sound(name, nights) for name in _OF_RATINGS)
-    if sound and not any(each.signal in (*_OF_RATINGS, "live_variety") for each in found):
-        return []
-    return sorted(found, key=lambda each: -each.errors)
+    return [] if sound and not of_values else found
 
 
 def _shortfall(name: str, nights: Sequence[Verdict]) -> Shortfall | None:
