@@ -149,7 +149,7 @@ def test_options_name_or_number_the_columns(tmp_path):
         built(tmp_path, HEAD + "a,x,4\n", rating_column="stars")
 
 
-@pytest.mark.parametrize("limit", ["TABLE_BYTES", "FEATURES"])
+@pytest.mark.parametrize("limit", ["RATINGS", "TABLE_BYTES", "FEATURES"])
 def test_what_exceeds_a_limit_is_refused(limit, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match="the limit is 1"):

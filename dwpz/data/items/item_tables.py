@@ -19,8 +19,8 @@ from dwpz.io.formats.tables import Source, read_table
 from dwpz.io.formats.tidying import without_index
 from dwpz.io.ids import respelled
 from dwpz.io.options import ReadOptions
+from dwpz.io.schema.doubts import holds_times
 from dwpz.io.schema.events import EventSchema
-from dwpz.io.schema.roles import holds_times
 from dwpz.io.table import Table
 
 log = logging.getLogger(__name__)

@@ -16,9 +16,11 @@ from dwpz.errors import InputError
 from dwpz.io import limits, names
 from dwpz.io.formats.tables import Source, read_table
 from dwpz.io.ids import respelled
+from dwpz.io.schema.choosing import Roles
+from dwpz.io.schema.context import find_context
+from dwpz.io.schema.doubts import holds_times, refuse_possible_ratings
 from dwpz.io.schema.event_types import event_types, quantities, type_names
 from dwpz.io.schema.events import EventSchema
-from dwpz.io.schema.roles import Roles, find_context, holds_times, refuse_possible_ratings
 from dwpz.io.schema.scales import Range, parse_scale, read_counts, read_ratings, rescaled, unrated_codes
 from dwpz.io.schema.sequences import POSITION, list_separator, unlisted
 from dwpz.io.schema.times import LATEST_POSITION, order_of, read_times, unit_of

@@ -15,8 +15,9 @@ from dwpz.data.log import Catalogue, Column
 from dwpz.errors import InputError
 from dwpz.io import names
 from dwpz.io.ids import respelled
+from dwpz.io.schema.choosing import Roles
+from dwpz.io.schema.doubts import count_rows
 from dwpz.io.schema.events import EventSchema
-from dwpz.io.schema.roles import Roles, count_rows
 from dwpz.io.table import Table, listed
 
 _SAMPLE = 2_000

@@ -5,7 +5,8 @@ import polars as pl
 from dwpz.errors import InputError
 from dwpz.io import names
 from dwpz.io.formats.tables import Source, read_table
-from dwpz.io.schema.roles import find_pair, only
+from dwpz.io.schema.choosing import only
+from dwpz.io.schema.roles import find_pair
 from dwpz.io.table import Table, listed
 
 

@@ -1,7 +1,5 @@
-"""A file, or a range of one, as tables of bounded size. Its content decides its format."""
+"""A file, or a range of one, as tables of bounded size."""
 
-import codecs
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
@@ -11,20 +9,18 @@ import polars as pl
 
 from dwpz.errors import InputError
 from dwpz.io import limits, names
-from dwpz.io.databases import refuse_sqlite_file
 from dwpz.io.formats import records, typed
 from dwpz.io.formats.delimited import Cells, read_cells
-from dwpz.io.formats.dialect import BETWEEN_IDS, Dialect, find_dialect
+from dwpz.io.formats.dialect import BETWEEN_IDS, Dialect
 from dwpz.io.formats.files import File, Keys
 from dwpz.io.formats.header import SAMPLE_ROWS, find_layout
-from dwpz.io.formats.packing import ZIP, on_disk, packing_ratio, peeked, unpacked
-from dwpz.io.formats.text import WINDOW_BYTES, Decoder, blocks, narrowed, row_start, wide_encoding
+from dwpz.io.formats.opening import HEAD_BYTES, PARQUET, SHEETS, OpenedFile
+from dwpz.io.formats.packing import on_disk, packing_ratio
+from dwpz.io.formats.text import Decoder, blocks
 from dwpz.io.formats.tidying import column_names, tidied, without_non_data
 from dwpz.io.table import Reading, Table
 
-_PARQUET, _SHEETS = b"PAR1", (ZIP, b"\xd0\xcf\x11\xe0")
 _PADDING = {b" ", b"\t", b'"', b"\v", b"\f"}
-_HEAD_BYTES = 2**18
 _ROW_BYTES = 8  # a guess, for formats whose rows cannot be counted cheaply
 
 
@@ -46,18 +42,18 @@ class Span:
 
     def tables(self, reading: Reading) -> Iterator[Table]:
         """Rows of text are numbered from the span's start, as those above it have not been counted."""
-        content = _Content(self.file, reading)
-        if content.head.startswith(_PARQUET):
+        content = OpenedFile(self.file, reading)
+        if content.head.startswith(PARQUET):
             with on_disk(self.file, content.chunks if content.is_packed else None) as path:
                 yield from _read_parquet(self, path, reading)
-        elif content.head.startswith(_SHEETS):
+        elif content.head.startswith(SHEETS):
             yield from _read_sheet(self.name, content.whole(), reading)
         else:
             yield from _read_text(self, content, reading)
 
     def rows_above(self, reading: Reading) -> int:
         """What to add to a row's number. It takes a pass over the text above, so it is for errors alone."""
-        if not self.start or (content := _Content(self.file, reading)).head.startswith(_PARQUET):
+        if not self.start or (content := OpenedFile(self.file, reading)).head.startswith(PARQUET):
             return 0
         row, rows = content.row, 0
         for block in blocks(self.name, self.file.chunks(0, content.row_after(self.start)), reading.block_bytes, row):
@@ -69,11 +65,11 @@ class Span:
 
 def split(file: File, reading: Reading, rows: int) -> tuple[list[Span], int]:
     """Spans of about this many rows, and about how many the file has."""
-    content = _Content(file, reading)
-    if content.head.startswith(_PARQUET) and file.path and not content.is_packed:
+    content = OpenedFile(file, reading)
+    if content.head.startswith(PARQUET) and file.path and not content.is_packed:
         with typed.reading(file.name, "Parquet"):
             length = total = _scan_parquet(file.path).select(pl.len()).collect().item()
-    elif content.head.startswith((_PARQUET, *_SHEETS)):
+    elif content.head.startswith((PARQUET, *SHEETS)):
         return [Span(file)], file.size // _ROW_BYTES
     else:
         ends = content.head.count(b"{") if content.is_array else content.head.count(b"\n") or content.head.count(b"\r")
@@ -86,46 +82,6 @@ def split(file: File, reading: Reading, rows: int) -> tuple[list[Span], int]:
     count = max(1, round(total / rows))
     cuts = [length * part // count for part in range(count)]
     return [Span(file, start or 0, stop) for start, stop in pairwise([*cuts, None])], total
-
-
-class _Content:
-    """A file that has been opened far enough to tell its format."""
-
-    def __init__(self, file: File, reading: Reading) -> None:
-        chunks, self.is_packed = unpacked(file)
-        self.file, self.wide = file, None
-        self.dialect: Dialect | None = None
-        self.head, self.chunks = peeked(chunks, _HEAD_BYTES)
-        refuse_sqlite_file(file.name, self.head)
-        if self.head.startswith((_PARQUET, *_SHEETS)):
-            return
-        if wide := wide_encoding(self.head, reading.encoding):
-            self.head, self.chunks = peeked(narrowed(file.name, self.chunks, wide), _HEAD_BYTES)
-        self.wide, head = wide, self.head.removeprefix(codecs.BOM_UTF8)
-        self.is_array, self.is_lines = bool(records.ARRAY.match(head)), bool(records.LINES.match(head))
-        if not self.is_array and not self.is_lines:
-            cut = max(head.rfind(b"\n", 0, _HEAD_BYTES), head.rfind(b"\r", 0, _HEAD_BYTES))
-            sample = Decoder(file.name, reading.encoding)(head[:cut] if len(head) >= _HEAD_BYTES else head, 0)
-            self.dialect = find_dialect(file.name, sample.decode(), reading)
-
-    @property
-    def row(self) -> re.Pattern[bytes] | None:
-        return self.dialect.row if self.dialect else None
-
-    def whole(self) -> bytes:
-        content = bytearray()
-        for chunk in self.chunks:
-            content += chunk
-            limits.refuse_unpacked(self.file.name, self.file.size, len(content))
-        return bytes(content)
-
-    def row_after(self, place: int) -> int:
-        """Where the first row past this byte begins. The spans on both sides of a cut find the same one."""
-        while window := b"".join(self.file.chunks(place, place + WINDOW_BYTES)):
-            if (start := row_start(window, self.row)) is not None:
-                return place + start
-            place += max(len(window) - 1, 1)
-        return self.file.size
 
 
 def _scan_parquet(path: Path) -> pl.LazyFrame:
@@ -159,7 +115,7 @@ def _read_sheet(name: str, raw: bytes, reading: Reading) -> Iterator[Table]:
         yield without_non_data(replace(table, notes=notes + layout.notes(name)), True, True)
 
 
-def _read_text(span: Span, content: _Content, reading: Reading) -> Iterator[Table]:
+def _read_text(span: Span, content: OpenedFile, reading: Reading) -> Iterator[Table]:
     name, dialect, decode = span.name, content.dialect, Decoder(span.name, reading.encoding)
     reading = replace(reading, columns=frozenset())  # every column of text is parsed anyway
 
@@ -176,7 +132,7 @@ def _read_text(span: Span, content: _Content, reading: Reading) -> Iterator[Tabl
         yield from map(of_records, records.read_array(name, decode(content.whole(), 0).decode()))
         return
     if not dialect and not content.is_lines:
-        if len(content.head) >= _HEAD_BYTES:
+        if len(content.head) >= HEAD_BYTES:
             raise InputError(f"{name} has no cells in its first {SAMPLE_ROWS} rows. Check the export that wrote it.")
         return
     chunks, rows = content.chunks, 0

@@ -14,9 +14,9 @@ from dwpz.io.ids import respelled
 from dwpz.io.scan.plan import Scan
 from dwpz.io.scan.sample import Piece, naming_rows
 from dwpz.io.scan.tally import Place, Tally
+from dwpz.io.schema.context import MOST_EVENT_TYPES
 from dwpz.io.schema.event_types import quantities, type_names
 from dwpz.io.schema.events import EventSchema
-from dwpz.io.schema.roles import MOST_EVENT_TYPES
 from dwpz.io.schema.scales import read_counts, read_ratings, rescaled, unrated_codes
 from dwpz.io.schema.sequences import unlisted
 from dwpz.io.schema.times import DAY, read_times

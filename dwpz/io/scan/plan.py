@@ -7,16 +7,18 @@ from hashlib import blake2b
 import polars as pl
 
 from dwpz.errors import InputError
-from dwpz.io import names
+from dwpz.io import limits, names
+from dwpz.io.formats.parts import Part, Source, parts_of
 from dwpz.io.formats.spans import Span
-from dwpz.io.formats.tables import Part, Source, aligned, joined, leading, parts_of
+from dwpz.io.formats.tables import aligned, joined, leading
 from dwpz.io.formats.tidying import without_empty_columns, without_index
 from dwpz.io.ids import id_text, spelling_for
 from dwpz.io.options import ReadOptions
 from dwpz.io.scan.sample import Piece, Sample, naming_rows, take_sample
+from dwpz.io.schema.choosing import ROLES, Roles, option_of
 from dwpz.io.schema.event_types import event_types, type_names
 from dwpz.io.schema.events import EventSchema
-from dwpz.io.schema.roles import ROLES, Roles, find_roles, option_of
+from dwpz.io.schema.roles import find_roles
 from dwpz.io.schema.scales import Range, parse_scale, scale_without_strays, unrated_codes, usual_scale
 from dwpz.io.schema.sequences import POSITION, list_separator, unlisted
 from dwpz.io.schema.times import order_of, unit_of
@@ -64,6 +66,8 @@ def plan_scan(source: Source, options: ReadOptions, stored: EventSchema | None =
         skip_bad_rows=options.skip_bad_rows,
     )
     sample = take_sample(parts, reading)
+    if sample.estimated_rows > 2 * limits.RATINGS:  # it is only an estimate; ingest counts the rest
+        limits.refuse_above(limits.RATINGS, sample.estimated_rows, "rows or so", name, "Ingest the most recent ones.")
     table = without_index(without_empty_columns(joined(name, sample.tables)))
     roles = find_roles(replace(table, bad=None), options, before.roles, sample.is_whole)
     _refuse_nested(table, roles)

@@ -7,8 +7,8 @@ from itertools import islice
 
 from dwpz.errors import InputError
 from dwpz.io.formats.files import Keys
+from dwpz.io.formats.parts import Frame, Part, Query
 from dwpz.io.formats.spans import Span, split
-from dwpz.io.formats.tables import Frame, Part, Query
 from dwpz.io.table import Reading, RowError, Table
 
 Piece = tuple[Part, ...]

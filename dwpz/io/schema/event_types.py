@@ -36,7 +36,12 @@ _USUAL = {names.plain(name): meaning for line, meaning in _MEANINGS.items() for 
 def type_names(cells: pl.Series) -> pl.Series:
     """`Add To Cart` and `add-to-cart` are both add_to_cart."""
     distinct = cells.drop_nulls().unique()
-    tidy = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\b[\s_-]+", "_").str.replace(r"^(\d+)\.0$", "$1")
+    tidy = (
+        distinct.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace_all(r"\b[\s_-]+", "_")
+        .str.replace(r"^(\d+)\.0$", "$1")
+    )
     return looked_up(cells, distinct, tidy)
 
 
