@@ -14,6 +14,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -108,7 +109,7 @@ def main(events_file: str, items_file: str | None, count: int, share: float | No
     items = pl.read_csv(items_file, infer_schema=False) if items_file else None
     numbers = pl.int_range(len(events), eager=True) // int(share * len(events)) if share else events["time"] // 86_400
     starts = [*numbers.arg_unique().to_list()[-count:], len(events)]
-    nights = [Night(events[:start], events[start:stop], items) for start, stop in zip(starts, starts[1:], strict=False)]
+    nights = [Night(events[:start], events[start:stop], items) for start, stop in pairwise(starts)]
     faults = (
         FAULTS | (WITH_RATINGS if "rating" in events.columns else WITHOUT_RATINGS) | (WITH_ITEMS if items_file else {})
     )
@@ -125,7 +126,7 @@ def main(events_file: str, items_file: str | None, count: int, share: float | No
                 refused += 1
                 print(f"Night {number + 1}: {message}", file=sys.stderr)
                 dwpz.fit(store, incremental=True, config=CONFIG, force=True)
-            print(f"Night {number + 1} of {count}: {dwpz.status(store)['live'][-1]['metrics']}", file=sys.stderr)
+            print(f"Night {number + 1} of {count}", file=sys.stderr)
         doubtful = sum(bool(night["doubts"]) for night in dwpz.status(store)["live"])
     sizes = [len(night.events) for night in nights]
     print(f"{count} sound nights of {min(sizes):,} to {max(sizes):,} events: {refused} refused, {doubtful} doubtful.\n")

@@ -59,7 +59,7 @@ def _plot(name: str, nights: list[Verdict]) -> Plot:
     measured = {place: night.figures[name] for place, night in enumerate(nights) if name in night.figures}
     values = [signal.chance, *(figure.value for figure in measured.values())]
     margin = 0.15 * (max(values) - min(values)) or 0.05
-    low, high = min(values) - margin * (min(values) < signal.chance), max(values) + margin
+    low, high = min(values) - margin / 2, max(values) + margin
 
     def height(value: float) -> float:
         return round(float(np.clip(100 * (high - value) / (high - low), 0, 100)), 1)
@@ -73,5 +73,5 @@ def _plot(name: str, nights: list[Verdict]) -> Plot:
         )
         for place, figure in measured.items()
     ]
-    ticks = [(height(value), f"{value:.2f}") for value in np.linspace(low, high, 3)]
+    ticks = [(height(value), f"{value:.2f}") for value in np.linspace(min(values), max(values), 3)]
     return Plot(signal, values[-1], points, ticks, height(signal.chance))
