@@ -1,85 +1,83 @@
-"""Speed and memory of the classifier, on one core.
+"""Races the classifier against CatBoost on a large made-up table, in CPU time.
 
-    python benchmarks/grouped.py [TABLE.csv]
+    python benchmarks/grouped.py [ROWS]
 
-TABLE.csv has the columns `set`, `label` (0 or 1) and numbers; without it the rows are made up, in 29 sets of 510.
-The race needs lightgbm. Exits 1 if a goal is missed.
+Both fit ROWS rows, a million by default, and predict a fifth as many. CatBoost runs its default 1,000 iterations with
+its own learning rate. It is charged only for the iterations up to its best test loss, or up to the first that is as good
+as dwpz. Needs catboost. Exits 1 unless dwpz is as accurate in half the time.
 """
 
 import resource
 import sys
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
-import polars as pl
-from threadpoolctl import threadpool_limits
+import pandas as pd
+from scipy.special import expit
+from sklearn.metrics import log_loss, roc_auc_score
 
 from dwpz import ParzenTransferClassifier
 
-Table = tuple[np.ndarray, np.ndarray, np.ndarray]  # features, labels, sets
-TARGET_ROWS = 20
+SETS, FEATURES = 100, 20
 
 
-def made_up(rows: int, features: int, sets: int) -> Table:
+def made_up(rows: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """The table, its labels and their true chances. The rule has slopes, curves, steps and products; sets differ a little."""
     random = np.random.default_rng(0)
-    x = random.normal(size=(rows, features))
-    return x, (x[:, 0] + x[:, 1] * x[:, 2] + random.logistic(size=rows) > 1).astype(int), np.arange(rows) % sets
+    sets = random.choice(SETS, rows, p=random.dirichlet(np.full(SETS, 2.0)))
+    x = random.normal(size=(rows, FEATURES)) + random.normal(scale=0.3, size=(SETS, FEATURES))[sets]
+    x[:, 12:16] = np.digitize(x[:, 12:16], [-1, 0, 1])
+    logits = x[:, :4] @ [0.6, -0.4, 0.3, 0.2] + np.sin(2 * x[:, 4]) + 0.5 * x[:, 0] * x[:, 5] - 0.4 * np.abs(x[:, 6])
+    logits += 1.2 * ((x[:, 7] > 0.5) & (x[:, 8] < 0)) + 0.8 * (x[:, 12] == 2) * np.tanh(2 * x[:, 9] * x[:, 10])
+    logits += random.normal(scale=0.6, size=SETS)[sets] + random.normal(scale=0.15, size=SETS)[sets] * x[:, 1]
+    table = pd.DataFrame(x, columns=[f"x{place}" for place in range(FEATURES)]).assign(set=sets)
+    return table, (random.random(rows) < expit(logits)).astype(int), expit(logits)
 
 
-def read(path: str) -> Table:
-    table = pl.read_csv(path, infer_schema_length=None).sample(fraction=1, shuffle=True, seed=0)
-    sets = np.unique(table["set"].to_numpy(), return_inverse=True)[1]
-    return table.drop("set", "label").to_numpy().astype(float), table["label"].to_numpy(), sets
+def show(name: str, labels: np.ndarray, chances: np.ndarray, fitting: float = 0, predicting: float = 0) -> float:
+    loss = log_loss(labels, chances)
+    spent = f", {fitting:.1f} s to fit and {predicting:.1f} s to predict" if fitting else ""
+    print(f"{name}: AUC {roc_auc_score(labels, chances):.4f}, log loss {loss:.4f}{spent}", flush=True)
+    return loss
 
 
-def seconds(work: Callable[[], object]) -> float:
-    with threadpool_limits(1):
-        start = time.process_time()
-        work()
-        return time.process_time() - start
+def ours(train: pd.DataFrame, y: np.ndarray, test: pd.DataFrame) -> tuple[np.ndarray, float, float]:
+    """Fitting includes every set."""
+    x, test_x, model = train.drop(columns="set"), test.drop(columns="set"), ParzenTransferClassifier()
+    model.fit(x[:2000], y[:2000], sets=train["set"][:2000]).predict(x[:1])  # loads the compiled kernels
+    start = time.process_time()
+    model.fit(x, y, sets=train["set"]).predict(x[:SETS], sets=np.arange(SETS))
+    fitted = time.process_time()
+    return model.predict_proba(test_x, sets=test["set"])[:, 1], fitted - start, time.process_time() - fitted
 
 
-def race(x: np.ndarray, y: np.ndarray, sets: np.ndarray) -> bool:
-    """Fit and predict for set 0, which keeps twenty rows, against LightGBM on the pooled rows."""
-    from lightgbm import LGBMClassifier
+def theirs(
+    train: pd.DataFrame, y: np.ndarray, test: pd.DataFrame, test_y: np.ndarray, goal: float
+) -> tuple[np.ndarray, float, float]:
+    from catboost import CatBoostClassifier
 
-    test = (sets == 0) & (np.cumsum(sets == 0) > TARGET_ROWS)
-    train, flagged = ~test, np.column_stack([x, sets == 0])
-
-    def ours() -> object:
-        return ParzenTransferClassifier(0).fit(x[train], y[train], sets=sets[train]).predict_proba(x[test])
-
-    def theirs() -> object:
-        model = LGBMClassifier(learning_rate=0.04, verbose=-1, n_jobs=1)
-        return model.fit(flagged[train], y[train], np.where(sets[train] == 0, 10, 1)).predict_proba(flagged[test])
-
-    mine, other = np.median([[seconds(ours), seconds(theirs)] for _ in range(8)][1:], axis=0)
-    print(f"{train.sum():,} rows: dwpz {mine:.3f} s, LightGBM {other:.3f} s, {other / mine:.2f} times as fast")
-    return mine <= other
-
-
-def at_scale(rows: int) -> tuple[float, float]:
-    """Seconds to fit and predict 1,000 rows, and this process's peak gigabytes."""
-    x, y, sets = made_up(rows, 20, 100)
-    sets[:TARGET_ROWS] = -1
-    model = ParzenTransferClassifier(-1)
-    model.fit(x[:500], y[:500], sets=sets[:500]).predict(x[:1])  # loads the compiled kernels
-    spent = seconds(lambda: model.fit(x, y, sets=sets).predict_proba(x[:1000]))
-    return spent, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-
-
-def scaling() -> bool:
-    sizes = (250_000, 500_000, 1_000_000)
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        results = list(pool.map(at_scale, sizes))
-    for rows, (spent, peak) in zip(sizes, results, strict=True):
-        print(f"{rows:,} rows of 20 features: {spent:.1f} s, {peak:.2f} GB")
-    return results[-1][1] < 2 and results[-1][0] / results[0][0] < 1.25 * sizes[-1] / sizes[0]
+    model = CatBoostClassifier(cat_features=["set"], thread_count=1, verbose=0, allow_writing_files=False)
+    start = time.process_time()
+    model.fit(train, y)
+    fitting = time.process_time() - start
+    losses = np.array([log_loss(test_y, chances[:, 1]) for chances in model.staged_predict_proba(test, eval_period=50)])
+    trees = 50 * (1 + int(np.argmax(losses <= max(goal, losses.min()))))
+    print(f"CatBoost's log loss after each 100 iterations: {losses[1::2].round(4)}; it is charged for {trees}")
+    start = time.process_time()
+    chances = model.predict_proba(test, ntree_end=trees, thread_count=1)[:, 1]
+    return chances, fitting * trees / model.tree_count_, time.process_time() - start
 
 
 if __name__ == "__main__":
-    met = [race(*(read(sys.argv[1]) if sys.argv[1:] else made_up(14_790, 9, 29))), scaling()]
-    sys.exit(not all(met))
+    rows = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
+    table, labels, truth = made_up(rows + rows // 5)
+    show("The true chances", labels[rows:], truth[rows:])
+    mine = ours(table[:rows], labels[:rows], table[rows:])
+    my_loss = show("dwpz", labels[rows:], *mine)
+    print(
+        f"Peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB"
+    )
+    other = theirs(table[:rows], labels[:rows], table[rows:], labels[rows:], my_loss)
+    other_loss, ratio = show("CatBoost", labels[rows:], *other), sum(other[1:]) / sum(mine[1:])
+    print(f"dwpz is {ratio:.1f} times as fast")
+    sys.exit(ratio < 2 or my_loss > other_loss + 1e-3)

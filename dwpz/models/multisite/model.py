@@ -117,17 +117,16 @@ class Multisite:
         return answers
 
     def explain(self, fit: SetFit, inputs: np.ndarray) -> ClassParts:
-        shared, slopes = self._shared, self._slopes(fit)
-        scaled = shared.scaling.apply(inputs)
-        logits, parts = (
-            shared.terms.logits(scaled, fit.target, slopes)[0],
-            shared.terms.contributions(scaled, fit.target, slopes),
-        )
+        shared, slopes, scaled = self._shared, self._slopes(fit), self._shared.scaling.apply(inputs)
+        logits = shared.terms.logits(scaled, fit.target, slopes)[0]
+        parts = shared.terms.contributions(scaled, fit.target, slopes)
         base_rate, by_input = probability_parts(logits, parts, np.exp(fit.parameters[2]), shared.classes)
         correction, slots = self._correction(fit)
         base = log_probabilities(logits, shared.classes)
         by_set, evidence = correction.parts(_kernel(fit, fit.log_kernel, slots), scaled.normal()[0], base)
-        return ClassParts(base_rate, by_input, correction.sets, by_set * (not _is_idle(fit)), evidence)
+        own = (correction.sets == fit.target)[:, None]
+        by_set = by_set * (not _is_idle(fit)) + own * by_input[-1]
+        return ClassParts(base_rate + by_input[-1] * (not own.any()), by_input[:-1], correction.sets, by_set, evidence)
 
 
 def _is_idle(fit: SetFit) -> bool:

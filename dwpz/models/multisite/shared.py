@@ -64,13 +64,13 @@ def learn_shared(data: LabelledRows, sharing: Sharing, config: MultisiteConfig) 
     scaling = InputScaling.learn(data)
     scaled = scaling.apply(data.inputs)
     basis, clusters, profiles = _survey(data, scaling, scaled, sharing)
-    terms, rules, logits = learn_base_model(data, scaled, basis, clusters, sharing, config)
-    scored = ScoredRows(data, scaled, log_probabilities(logits, data.classes))
+    base = learn_base_model(data, scaled, basis, clusters, sharing, config)
+    scored = ScoredRows(data, scaled, log_probabilities(base.left_out, data.classes))
 
     # In a large table the trees find what the kernel would, so it gets fewer rows and must earn its cost.
     large = len(data) > 5 * config.reference_rows
     size, tunings, skill = config.reference_rows // (4 if large else 1), [], np.zeros(data.set_count)
-    for cluster in range(len(rules)):
+    for cluster in range(len(base.rules)):
         rows = np.flatnonzero(clusters[data.sets] == cluster)
         tuning, improvement = learn_tuning(scored, profiles, rows, size, len(data) > size)
         gains = data.weights[rows] * (scored.base[rows, data.labels[rows]] - _by_rates(data, rows))
@@ -78,5 +78,5 @@ def learn_shared(data: LabelledRows, sharing: Sharing, config: MultisiteConfig) 
         tunings.append(tuning)
     reference, sharpness = scored.kernel_rows(*data.sample(size, "reference")), learn_sharpness(profiles, clusters)
     return SharedModel(
-        data.classes, scaling, terms, profiles, clusters, sharpness, rules, tuple(tunings), skill, reference
+        data.classes, scaling, base.terms, profiles, clusters, sharpness, base.rules, tuple(tunings), skill, reference
     )

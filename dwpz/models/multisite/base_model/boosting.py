@@ -1,7 +1,9 @@
-"""Boosts trees on what the logistic regression misses, for as long as left-out rows show a gain."""
+"""Boosts trees with LightGBM, for as long as left-out rows show a gain."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,77 +14,102 @@ from dwpz.models.multisite.base_model.logistic import log_losses
 from dwpz.models.multisite.config import BoostingConfig
 
 _ROUND = 10  # trees between looks at the left-out loss
-_PATIENCE = 3  # rounds
-_LEAST_GAIN = 2e-5  # nats for each row, for a round to count as progress
+_PATIENCE = 2  # rounds
+_LEAST_GAIN = 5e-5  # nats for each row, for a round to count as progress
+_SMALL, _MEDIUM, LARGE = 1_500, 30_000, 200_000  # rows
 
 
 def fold_count(rows: int) -> int:
     """Half of a large table teaches nearly as much as the whole."""
-    return 5 if rows <= 30_000 else 3 if rows <= 200_000 else 2
+    return 5 if rows <= _MEDIUM else 3 if rows <= LARGE else 2
 
 
-def _parameters(rows: int, config: BoostingConfig, seed: int) -> dict[str, Any]:
-    """The trees grow with the table."""
-    depth = int(np.clip(np.log2(rows) / 2 - 1, 4, config.depth))
-    return {
-        "objective": "binary",
-        "learning_rate": config.learning_rate,
-        "max_depth": depth,
-        "num_leaves": 2 ** (depth - 1),
-        "min_data_in_leaf": 10,
-        "lambda_l2": 10.0,
-        "feature_fraction": 0.7,
-        "feature_pre_filter": False,
-        "metric": "None",
-        "seed": seed % 2**31,
-        "deterministic": True,
-        "force_row_wise": True,
-        "num_threads": 1,
-        "verbose": -1,
-    }
+@dataclass(frozen=True)
+class Boosting:
+    """The rows that trees learn from."""
 
+    inputs: np.ndarray  # (rows, inputs) float32
+    weights: np.ndarray
+    folds: np.ndarray  # (rows,) from 0, below `fold_count`
+    config: BoostingConfig
+    seed: int
 
-def boost(
-    inputs: np.ndarray,
-    hits: np.ndarray,
-    weights: np.ndarray,
-    offsets: np.ndarray,
-    folds: np.ndarray,
-    config: BoostingConfig,
-    seed: int,
-) -> tuple[Forest, np.ndarray] | None:
-    """The forest, with each row's output from the model that has not seen it; or None if it gains nothing."""
-    import lightgbm
+    def _parameters(self, residual: bool) -> dict[str, Any]:
+        """Trees grow with the table. In a small one, random thresholds make their sum smoother."""
+        rows = len(self.folds)
+        depth = min(6 if rows <= _MEDIUM else 7 if rows <= LARGE else 8, self.config.depth)
+        return {
+            "objective": "binary",
+            "learning_rate": self.config.learning_rate * (1.5 if rows > LARGE else 1),
+            "max_depth": depth,
+            "num_leaves": max(3 * 2**depth // 8, 2),
+            "min_data_in_leaf": max(5, rows // 10_000),
+            "lambda_l1": 0.5,
+            "lambda_l2": 20.0 if residual else 0.5,
+            "path_smooth": 10.0,
+            "feature_fraction_bynode": 0.4,
+            "extra_trees": rows <= _SMALL,
+            "feature_pre_filter": False,
+            "metric": "None",
+            "seed": self.seed % 2**31,
+            "deterministic": True,
+            "force_row_wise": True,
+            "num_threads": 1,
+            "verbose": -1,
+        }
 
-    parameters, held = _parameters(len(hits), config, seed), [folds == fold for fold in range(fold_count(len(hits)))]
-    if not all(rows.any() for rows in held):
-        return None
-    table = lightgbm.Dataset(inputs, hits, weight=weights, params=parameters).construct()
-    boosters = []
-    for rows in held:
+    @cached_property
+    def _binned(self) -> Any:
+        import lightgbm  # deferred: it is slow to load, and only fitting needs it
+
+        return lightgbm.Dataset(self.inputs, np.zeros(len(self.folds)), params=self._parameters(False)).construct()
+
+    def _booster(self, held: np.ndarray, hits: np.ndarray, offsets: np.ndarray, parameters: dict[str, Any]) -> Any:
+        import lightgbm
+
         training, validation = (
-            table.subset(np.flatnonzero(side)).construct().set_init_score(offsets[side]) for side in (~rows, rows)
+            self._binned.subset(rows)
+            .construct()
+            .set_label(hits[rows])
+            .set_weight(self.weights[rows])
+            .set_init_score(offsets[rows])
+            for rows in (np.flatnonzero(~held), np.flatnonzero(held))
         )
-        boosters.append(lightgbm.Booster(parameters, training).add_valid(validation, "held"))
+        return lightgbm.Booster(parameters, training).add_valid(validation, "held out")
 
-    def train(booster: Any, rows: np.ndarray) -> None:
-        booster.reset_parameter({"verbose": -1})  # LightGBM keeps this for each thread
-        for _ in range(_ROUND):
-            booster.update()
-        booster.eval_valid(lambda chances, _: (chances_left_out.__setitem__(rows, chances), ("", 0.0, False))[1])
+    def boost(self, hits: np.ndarray, offsets: np.ndarray | None) -> tuple[Forest, np.ndarray] | None:
+        """Trees for what `offsets` miss, or with None for the whole logit; or None if they gain nothing.
 
-    chances_left_out = np.empty(len(hits))
-    best = weights @ log_losses(offsets, hits)
-    trees, logits = 0, offsets
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for grown in range(_ROUND, config.most_trees + 1, _ROUND):
-            list(pool.map(train, boosters, held))
-            found = logit(chances_left_out.clip(1e-15, 1 - 1e-15))
-            if (loss := weights @ log_losses(found, hits)) < best - _LEAST_GAIN * weights.sum():
-                best, trees, logits = loss, grown, found
-            if grown - trees >= (_PATIENCE if trees else 1) * _ROUND:
-                break
-    if not trees:
-        return None
-    dumps = [[tree["tree_structure"] for tree in booster.dump_model(trees)["tree_info"]] for booster in boosters]
-    return Forest.of(dumps, parameters["max_depth"]), logits - offsets
+        With the forest comes each row's output from the model that has not seen it.
+        """
+        parameters, held = (
+            self._parameters(offsets is not None),
+            [self.folds == fold for fold in range(fold_count(len(hits)))],
+        )
+        if not all(rows.any() for rows in held):
+            return None
+        if offsets is None:
+            offsets = np.full(len(hits), logit((self.weights @ hits + 0.5) / (self.weights.sum() + 1)))
+        boosters = [self._booster(rows, hits, offsets, parameters) for rows in held]
+        best, trees, kept, logits = self.weights @ log_losses(offsets, hits), 0, offsets, np.empty(len(hits))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for grown in range(_ROUND, self.config.most_trees + 1, _ROUND):
+                for rows, found in zip(held, pool.map(_grow, boosters), strict=True):
+                    logits[rows] = found
+                if (loss := self.weights @ log_losses(logits, hits)) < best - _LEAST_GAIN * self.weights.sum():
+                    best, trees, kept = loss, grown, logits.copy()
+                if not trees or grown - trees >= _PATIENCE * _ROUND:
+                    break
+        if not trees:
+            return None
+        dumps = [[tree["tree_structure"] for tree in booster.dump_model(trees)["tree_info"]] for booster in boosters]
+        return Forest.of(dumps, parameters["max_depth"]), (kept - offsets).astype(np.float32)
+
+
+def _grow(booster: Any) -> np.ndarray:
+    """Add a round of trees, and return the logits of the held-out rows."""
+    booster.reset_parameter({"verbose": -1})  # LightGBM keeps this for each thread
+    for _ in range(_ROUND):
+        booster.update()
+    [(_, _, chances, _)] = booster.eval_valid(lambda chances, _: ("chances", chances, False))
+    return logit(chances.clip(1e-15, 1 - 1e-15))

@@ -1,6 +1,6 @@
-"""Learns the base model: each cluster's rule, then trees on what the rules miss, then the rules again with the trees."""
+"""Learns the base model: each cluster's rule, then boosted trees, then the rules again with the trees as terms."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,31 +8,49 @@ from dwpz.models.inputs import Sharing
 from dwpz.models.labelled.rows import LabelledRows
 from dwpz.models.labelled.scaling import ScaledInputs
 from dwpz.models.multisite.base_model.basis import PolynomialBasis
-from dwpz.models.multisite.base_model.boosting import boost, fold_count
-from dwpz.models.multisite.base_model.rules import ClusterRule, learn_rule, modelled
+from dwpz.models.multisite.base_model.boosting import LARGE, Boosting, fold_count
+from dwpz.models.multisite.base_model.rules import ClusterRule, learn_rule, log_probabilities, modelled
 from dwpz.models.multisite.base_model.terms import BaseTerms, tree_inputs
 from dwpz.models.multisite.config import MultisiteConfig
 
-_MOST_NAMED, _FEWEST_ROWS = 16, 200  # sets that the trees can tell apart, and the rows that each needs
+_MOST_MARKED, _FEWEST_ROWS = (
+    16,
+    50,
+)  # sets that the trees know by name, and the rows that a set needs to be known at all
+_RATE_ROWS = 20  # rows' worth of the overall class rate in a set's
 _SAMPLE = 20_000
 
 
+@dataclass(frozen=True)
+class BaseModel:
+    terms: BaseTerms
+    rules: tuple[ClusterRule, ...]  # by cluster
+    left_out: np.ndarray  # (rows, logits) each row's logits with its unit left out
+
+    def loss(self, data: LabelledRows) -> float:
+        return float(-data.weights @ log_probabilities(self.left_out, data.classes)[np.arange(len(data)), data.labels])
+
+
 def _contexts(data: LabelledRows) -> np.ndarray:
-    """(sets, named) marks each of the largest sets."""
-    named = np.argsort(-data.sizes, kind="stable")[:_MOST_NAMED]
-    return (np.arange(data.set_count)[:, None] == named[data.sizes[named] >= _FEWEST_ROWS]).astype(np.float32)
+    """(sets, context) a mark for each of the largest sets, and each set's rate of the commonest class, about 0."""
+    known, largest = data.sizes >= _FEWEST_ROWS, np.argsort(-data.sizes, kind="stable")[:_MOST_MARKED]
+    common = data.labels == np.bincount(data.labels).argmax()
+    rates = np.bincount(data.sets, common - common.mean(), data.set_count) / (data.sizes + _RATE_ROWS)
+    return np.c_[np.arange(data.set_count)[:, None] == largest[known[largest]], rates * known].astype(np.float32)
 
 
-def _rules(
+def _with_rules(
     data: LabelledRows,
     scaled: ScaledInputs,
     terms: BaseTerms,
     clusters: np.ndarray,
-    outputs: np.ndarray,
+    outputs: list[np.ndarray],
     config: MultisiteConfig,
-) -> tuple[tuple[ClusterRule, ...], np.ndarray]:
+) -> BaseModel:
+    """`outputs` are each forest's, for rows that it has not seen."""
+
     def expand(rows: np.ndarray) -> np.ndarray:
-        return np.hstack([terms.basis.expand(scaled.take(rows)), outputs[rows]])
+        return np.column_stack([terms.basis.expand(scaled.take(rows)), *(output[rows] for output in outputs)])
 
     rules, logits = [], np.empty((len(data), len(modelled(data.classes))))
     for cluster in range(terms.clusters):
@@ -40,7 +58,7 @@ def _rules(
         rule, logits[rows] = learn_rule(data, rows, expand, terms.kinds[columns], config)
         place = np.eye(len(terms.kinds))[columns]
         rules.append(ClusterRule(rule.slopes @ place, rule.variances @ place, place.T @ rule.axes))
-    return tuple(rules), logits
+    return BaseModel(terms, tuple(rules), logits)
 
 
 def learn_base_model(
@@ -50,26 +68,28 @@ def learn_base_model(
     clusters: np.ndarray,
     sharing: Sharing,
     config: MultisiteConfig,
-) -> tuple[BaseTerms, tuple[ClusterRule, ...], np.ndarray]:
-    """The terms, each cluster's rule, and the (rows, logits) of every row with its unit left out."""
+) -> BaseModel:
+    """Trees are kept only if they lower the left-out loss."""
     means = basis.expand(scaled.take(slice(None, None, len(data) // _SAMPLE + 1))).mean(axis=0)
     terms = BaseTerms(basis, (), int(clusters.max()) + 1, _contexts(data), means)
-    rules, logits = _rules(data, scaled, terms, clusters, np.zeros((len(data), 0), np.float32), config)
-    boosting, borrows = config.boosting, sharing != "own" or np.count_nonzero(data.sizes) == 1
-    if len(data) < boosting.fewest_rows or not 1 < data.classes <= boosting.most_classes or not borrows:
-        return terms, rules, logits
+    plain = _with_rules(data, scaled, terms, clusters, [], config)
+    borrows = sharing != "own" or np.count_nonzero(data.sizes) == 1
+    if len(data) < config.boosting.fewest_rows or not 1 < data.classes <= config.boosting.most_classes or not borrows:
+        return plain
 
-    inputs, folds = (
-        tree_inputs(scaled, terms.contexts[data.sets], clusters[data.sets]),
-        data.folds(fold_count(len(data))),
-    )
+    # Trees on the residuals add what the rules miss. Trees of their own do better where the truth is sharp-edged,
+    # until the table is so large that the first kind can undo the rules' curves.
+    contexts = terms.contexts[data.sets] * np.float32(sharing != "pooled")
+    inputs = tree_inputs(scaled, contexts, clusters[data.sets])
+    boosting = Boosting(inputs, data.weights, data.folds(fold_count(len(data))), config.boosting, data.seed)
     boosted = [
         found
-        for label, offsets in zip(modelled(data.classes), logits.T, strict=True)
-        if (found := boost(inputs, data.labels == label, data.weights, offsets, folds, boosting, data.seed))
+        for label, logits in zip(modelled(data.classes), plain.left_out.T, strict=True)
+        for offsets in ([logits] if len(data) > LARGE else [logits, None])
+        if (found := boosting.boost(data.labels == label, offsets))
     ]
     if not boosted:
-        return terms, rules, logits
-    forests, outputs = zip(*boosted, strict=True)
-    terms = replace(terms, forests=forests)
-    return terms, *_rules(data, scaled, terms, clusters, np.column_stack(outputs).astype(np.float32), config)
+        return plain
+    terms = replace(terms, forests=tuple(forest for forest, _ in boosted))
+    with_trees = _with_rules(data, scaled, terms, clusters, [outputs for _, outputs in boosted], config)
+    return min(plain, with_trees, key=lambda model: model.loss(data))

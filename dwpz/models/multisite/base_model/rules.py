@@ -90,8 +90,7 @@ def _fit(
     directions = np.column_stack([unit[0], strength, unit[:, linear]])
     directions[0, 1:] = -(fit.curvature @ terms @ directions[:, 1:]) / fit.curvature.sum()  # apart from the intercept
     guess = np.diag(variances)
-    if sets[0] == sets[-1]:
-        fit.covariance = guess[:1, :1]
+    if len(fit.effects) < _GUESS_SETS:  # too few to improve on the guess, and their effects would drain the slopes
         return fit, directions @ np.sqrt(guess)
     fit.vary(terms @ directions[:, 1:], guess)
     for _ in range(2):

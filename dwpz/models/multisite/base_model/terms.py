@@ -58,12 +58,16 @@ class BaseTerms:
         return logits
 
     def contributions(self, scaled: ScaledInputs, target: int, slopes: np.ndarray) -> np.ndarray:
-        """(inputs, logits) how far each input takes one row's logits from the average. A product is shared evenly."""
+        """(inputs + 1, logits) how far each input, and then the trees' knowledge of the set, moves one row's logits.
+
+        They start from the average row. A product's part is shared evenly.
+        """
         by_term = ((self.basis.expand(scaled)[0] - self.means) * slopes[:, : len(self.means)]).T[1:]
-        parts = np.zeros((scaled.ranks.shape[1], len(slopes)))
+        parts = np.zeros((scaled.ranks.shape[1] + 1, len(slopes)))
         np.add.at(parts, self.basis.inputs, by_term[:, None] / 2)
         for cluster, forest, slope in self._used(slopes):
-            parts += forest.contributions(self._inputs(scaled, target, cluster))[: len(parts), None] * slope
+            found = forest.contributions(self._inputs(scaled, target, cluster))
+            parts += np.add.reduceat(found, np.arange(len(parts)))[:, None] * slope
         return parts
 
     def _used(self, slopes: np.ndarray) -> list[tuple[int, Forest, np.ndarray]]:
