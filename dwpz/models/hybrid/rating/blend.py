@@ -83,7 +83,10 @@ def blend_inputs(
     context = {
         name: values.astype(np.float32)[people] for name, values in _person_context(kernel, raters, like_at).items()
     }
+    of_person, of_item = profiles.leverages(base, asked)
     context |= {
+        "log user variance": np.log(of_person + 0.02),
+        "log item variance": np.log(of_item + 0.02),
         "unrated": cold,
         "popularity": base.popularity[items],
         "log near mass": np.log(sums["own_mass"] / shrinkage + 0.03),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class FactorizationConfig:
     rank: int = 32  # the first factor is the bias
-    audience_rank: int = 32  # of the decomposition of who rated what
+    audience_rank: int = 31  # of the decomposition of who rated what
     sweeps: int = 8
     refresh_sweeps: int = 3  # on all ratings after validation, and in an incremental fit
     newton_steps: int = 2  # over every user, when the panel is only a sample
@@ -44,7 +44,6 @@ class KernelConfig:
     neighbours: int = 32
     taste_axes: int = 12
     most_points: int = 2048  # the sums read a sample of a longer history; the factorization reads all of it
-    most_left_out: int = 128  # of a user's ratings, which keeps their fit linear in the number
     log_sharpness_deviation: float = 1.0  # of the prior on the shared values
     prior_mean: KernelCoefficients = KernelCoefficients(
         source_log_weight=-2.0,
@@ -69,6 +68,9 @@ class KernelConfig:
     # How far each user's logarithms may stray from the shared ones. Validation chooses between these.
     tight_prior_scale: float = 0.35
     loose_prior_scale: float = 1.8
+    # So many of a user's ratings are left out in turn under each, which keeps their fit linear in the number.
+    most_left_out_tight: int = 40
+    most_left_out_loose: int = 128
 
 
 @dataclass(frozen=True)
@@ -76,18 +78,21 @@ class ValidationConfig:
     ratings: int = 150_000  # of the users who take part, within the next two bounds
     fewest_users: int = 1500
     most_users: int = 8000
-    hidden_share: float = 0.12
-    newcomer_share: float = 0.12  # of those users: they keep only a few ratings
-    most_kept: int = 20  # by such a user
+    hidden_share: float = 0.2
     most_asked: int = 48  # of a user's hidden ratings
-    most_asked_cold: int = 24  # of those, asked again as if nobody had rated the item
+    most_asked_cold: int = 16  # of those, asked again as if nobody had rated the item
+    most_asked_new: int = 8  # and again as if the user had only a few ratings
+    most_kept_new: int = 16  # how few
+    # One user's ratings are not independent, and a copy repeats one, so each counts for less than a whole example.
+    real_weight: float = 0.8
+    copy_weight: float = 0.6
 
 
 @dataclass(frozen=True)
 class BlendConfig:
     hidden_units: int = 8
-    prior_scale: float = 0.25  # of the weights into and out of the hidden units
-    steps: int = 80
+    prior_scale: float = 0.2  # of the weights into and out of the hidden units
+    steps: int = 50
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """The validation split, on which everything that users share is learned.
 
-Some users' latest ratings are hidden, or random ones where there are no times, and a few users keep hardly any.
-Hidden ratings are asked for twice: at the item, and at a copy of it that nobody has rated.
+Some users' latest ratings are hidden, or random ones where there are no times. Some of these are asked for again at a
+copy of the item that nobody has rated, and by a copy of the user who has hardly any ratings. Every item and user thus
+teaches the cold cases too, and no rating is spent on them.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,19 +33,30 @@ def _taking_part(context: Context, histories: Histories) -> np.ndarray:
     return np.flatnonzero((histories.panel_rows >= 0) & (histories.panel_rows < wanted))
 
 
+def _in_order(context: Context, histories: Histories) -> Rows:
+    """The ratings, with values that ascend with time. Ties are broken at random."""
+    ratings = histories.ratings
+    luck = draw(context.settings.seed, "hide", histories.keys[ratings.owners], context.item_keys[ratings.columns])
+    return ratings.with_values(histories.positions + luck / 2)
+
+
 def hidden_ratings(context: Context, histories: Histories) -> np.ndarray:
     """(ratings,) bool, for any people. Each person's part depends on them alone."""
-    config: ValidationConfig = context.config.rating.validation
-    users, seed = _taking_part(context, histories), context.settings.seed
-    some = histories.take(users)
-    ratings, lengths = some.ratings, some.ratings.lengths
-    few = np.floor(draw(seed, "kept", some.keys) * (config.most_kept + 1))
-    usual = lengths - np.floor(config.hidden_share * lengths + draw(seed, "rounding", some.keys))
-    kept = np.where(draw(seed, "cut", some.keys) < config.newcomer_share, np.minimum(few, usual), usual)
-    luck = draw(seed, "hide", some.keys[ratings.owners], context.item_keys[ratings.columns])
-    hidden = np.zeros(len(histories.positions), bool)
-    hidden[histories.ratings.entries_of(users)] = ~lowest(ratings.with_values(some.positions + luck / 2), kept)
+    users, share = _taking_part(context, histories), context.config.rating.validation.hidden_share
+    some, hidden = histories.take(users), np.zeros(len(histories.positions), bool)
+    lengths = some.ratings.lengths
+    kept = lengths - np.floor(share * lengths + draw(context.settings.seed, "rounding", some.keys))
+    hidden[histories.ratings.entries_of(users)] = ~lowest(_in_order(context, some), kept)
     return hidden
+
+
+def _with_newcomers(context: Context, users: Histories) -> Histories:
+    """The users, then each again with only their last few ratings."""
+    most = context.config.rating.validation.most_kept_new
+    few = np.floor(draw(context.settings.seed, "kept", users.keys) ** 2 * (most + 1))
+    order = _in_order(context, users)
+    kept = np.append(np.ones(len(order.values), bool), lowest(order.with_values(-order.values), few))
+    return users.take(np.tile(np.arange(len(users)), 2)).keep(kept)
 
 
 @dataclass(frozen=True)
@@ -54,7 +67,7 @@ class ValidationSet:
     raters: Raters
     likeness: Likeness
     asked: Rows  # hidden ratings. Columns past the catalogue's end are the unrated copies.
-    is_copy: np.ndarray  # (asked,) bool
+    is_copy: np.ndarray  # (asked,) bool: whether the item or the user is a copy
     importance: np.ndarray  # (asked,) float32, so that heavy users do not decide everything
 
     @property
@@ -71,30 +84,42 @@ class ValidationSplit:
     ) -> None:
         config: ValidationConfig = context.config.rating.validation
         panel, width = Histories.of(context.panel), context.summary.items
-        hidden, self._users = hidden_ratings(context, panel), _taking_part(context, panel)
-        warm, keys = panel.ratings.keep(hidden).take(self._users), ~panel.keys[self._users]
-        warm = warm.keep(at_most(warm, config.most_asked, keys, context.item_keys))
-        cold = warm.keep(at_most(warm, config.most_asked_cold, keys, context.item_keys))
+        hidden, users = hidden_ratings(context, panel), _taking_part(context, panel)
+        self.seen, unseen = panel.keep(~hidden), panel.ratings.keep(hidden).take(users)
+        self._users = _with_newcomers(context, self.seen.take(users))
+        real, cold, new = (
+            unseen.keep(at_most(unseen, most, panel.keys[users] + np.uint64(most), context.item_keys))
+            for most in (config.most_asked, config.most_asked_cold, config.most_asked_new)
+        )
         cold = cold.keep(model.counts[cold.columns] > 0)
         self._copied, places = np.unique(cold.columns, return_inverse=True)
-        self._asked = Rows.from_entries(
-            np.append(warm.owners, cold.owners),
-            np.append(warm.columns, width + places),
-            np.append(warm.values, cold.values),
-            (len(warm), width + len(self._copied)),
+        parts = real, replace(cold, columns=(width + places).astype(np.int32)), new
+        owners = np.concatenate([real.owners, cold.owners, new.owners + len(users)])
+        order = np.argsort(owners, kind="stable")
+
+        def joined(arrays: Iterable[np.ndarray]) -> np.ndarray:
+            return np.concatenate(list(arrays))[order]
+
+        columns, values = joined(part.columns for part in parts), joined(part.values for part in parts)
+        lengths = np.bincount(owners, minlength=len(self._users))
+        self._asked = Rows.from_lengths(lengths, columns, values, width + len(self._copied))
+        self._is_copy = order >= len(real.columns)
+        weights = np.where(self._is_copy, config.copy_weight, config.real_weight).astype(np.float32)
+        self._importance = weights * joined(
+            np.minimum(2, np.sqrt(6 / part.lengths[part.owners], dtype=np.float32)) for part in parts
         )
-        self._importance = np.minimum(2, (6 / warm.lengths[self._asked.owners]) ** 0.5).astype(np.float32)
-        self.seen = panel.keep(~hidden)
         from_content = np.vstack([content.fitted, content.out_of_fold[self._copied]])
         self._base = BaseModel.of(with_unrated_items(model, len(self._copied)), from_content)
         self._context, self._scaled = context, scaled
 
     def under(self, sharing: Sharing) -> ValidationSet:
         context, asked, base = self._context, self._asked, self._base.restricted(sharing)
-        seen = replace(self.seen, ratings=replace(self.seen.ratings, width=asked.width))
-        kernel = build_kernel(context, base, self._scaled, find_neighbours(context, base, seen), sharing, self._copied)
-        raters, is_copy = kernel.raters(seen.take(self._users)), asked.columns >= context.summary.items
-        kept = ~is_copy | (sharing != "own")  # without other users, an item and its copy are the same
+        panel, users = (
+            replace(some, ratings=replace(some.ratings, width=asked.width)) for some in (self.seen, self._users)
+        )
+        kernel = build_kernel(context, base, self._scaled, find_neighbours(context, base, panel), sharing, self._copied)
+        raters = kernel.raters(users)
+        kept = (asked.columns < context.summary.items) | (sharing != "own")  # or an item and its copy are the same
         return ValidationSet(
-            kernel, raters, kernel.nearest(raters), asked.keep(kept), is_copy[kept], self._importance[kept]
+            kernel, raters, kernel.nearest(raters), asked.keep(kept), self._is_copy[kept], self._importance[kept]
         )

@@ -1,55 +1,52 @@
 """`paper` as the batch job, fold-in and evaluation see it."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from dwpz.errors import InputError
-from dwpz.models.base import Context, Step
+from dwpz.models.base import Context, Reduction, Step
 from dwpz.models.inputs import LogSummary, People, Settings
 from dwpz.models.parzen.engine import Parzen
 from dwpz.models.parzen.recommender.classes import LIKE
-from dwpz.models.parzen.recommender.crowd import Classifiers, Crowd, gather_crowd
+from dwpz.models.parzen.recommender.classifiers import PanelClasses, UserClasses, UserClassifiers, classify_panel
+from dwpz.models.parzen.recommender.config import PaperConfig
 from dwpz.models.parzen.recommender.fitting import optimise, unfitted
-from dwpz.models.parzen.recommender.reach import Audience, Reaches, count_audience
-from dwpz.models.parzen.recommender.space import Space, locate_items
-from dwpz.models.parzen.recommender.start import Start, learn_start, log_parameters
-from dwpz.models.results import Explanation, Fits, Holdout, LikeParts, Lists
-from dwpz.models.selection import best_of, most_similar
+from dwpz.models.parzen.recommender.reach import REACH_STEPS, Reaches
+from dwpz.models.parzen.recommender.shared import SharedParameters, learn_shared, log_parameters
+from dwpz.models.parzen.recommender.space import ItemCoordinates, locate_items
+from dwpz.models.results import Explanation, Fits, Holdout, LikeParts, ListReason, Lists
+from dwpz.models.selection import best_of
 from dwpz.numerics.rows import Rows
-
-CANDIDATES = 300  # beyond the length of the list
-
-
-@dataclass(frozen=True)
-class PaperConfig:
-    panel_events: int = 2_500_000
 
 
 class Paper:
-    version = 1
+    version = 2
     Config = PaperConfig
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._space: Space = context.shared("space")
-        self._start: Start = context.shared("start")
-        self._classifiers = Classifiers(context)
+        self._space: ItemCoordinates = context.shared("space")
+        self._shared: SharedParameters = context.shared("parameters")
+        self._classifiers = UserClassifiers(context)
 
     @staticmethod
-    def steps(summary: LogSummary, settings: Settings, config: PaperConfig, incremental: bool) -> Sequence[Step]:
+    def steps(
+        summary: LogSummary, settings: Settings, config: PaperConfig, incremental: bool
+    ) -> Sequence[Step | Reduction]:
         if summary.feedback != "ratings":
             raise InputError(
                 "The paper model learns from each user's best and worst ratings, and this store holds no ratings. "
                 "Use --model hybrid."
             )
         return (
-            Step("space", locate_items, Space),
-            Step("audience", count_audience, Audience),
-            Step("crowd", gather_crowd, Crowd, needs=("space",)),
-            Step("start", learn_start, Start, needs=("space", "crowd")),
+            Step("space", locate_items, ItemCoordinates),
+            Step("classes", classify_panel, PanelClasses, needs=("space",)),
+            Step("parameters", learn_shared, SharedParameters, needs=("space", "classes"), by_sharing=True),
+            *REACH_STEPS,
         )
 
     @property
@@ -66,15 +63,14 @@ class Paper:
 
     def fit(self, people: People) -> Fits:
         classified = self._classifiers.classified(people)
-        fits = unfitted(people, classified.histories, self._start, len(self._context.panel.histories))
-        weights = optimise(self._classifiers, classified, fits, self._start, self._context.settings.sharing)
+        fits = unfitted(people, classified, self._shared, self._classifiers.panel_users)
+        weights = optimise(self._classifiers, classified, fits, self._shared, self._context.settings.sharing)
         return replace(fits, weights=weights)
 
     def fallback(self, people: People) -> Fits:
-        classes = self._classifiers.classified(people).histories
-        return unfitted(people, classes, self._start, len(self._context.panel.histories))
+        return unfitted(people, self._classifiers.classified(people), self._shared, self._classifiers.panel_users)
 
-    def _fitted(self, classified: People, fits: Fits, person: int) -> tuple[Parzen, np.ndarray]:
+    def _fitted(self, classified: UserClasses, fits: Fits, person: int) -> tuple[Parzen, np.ndarray]:
         span = fits.weights.span(person)
         engine = self._classifiers.parzen(self._classifiers.target(classified, person, fits.weights.columns[span]))
         return engine, log_parameters(fits.bandwidths[person], fits.weights.values[span], fits.rest_weight[person])
@@ -106,8 +102,8 @@ class Paper:
             )
         classified, width = self._classifiers.classified(people), len(self._space.features)
         open_items = np.ones(width, bool) if allowed is None else allowed.copy()
-        popular = self._reaches.audience.by_popularity
-        popular, count = popular[open_items[popular]], top + CANDIDATES
+        popular = self._reaches.most_popular
+        popular, count = popular[open_items[popular]], top + self._context.config.candidates
         lists = [(np.zeros(0), np.zeros(0), np.zeros(0, np.float32))]
         for person, reach in enumerate(self._reaches.of(people)):
             closed = barred.columns[barred.span(person)]
@@ -138,7 +134,7 @@ class Paper:
         engine, parameters = self._fitted(classified, fits, 0)
         shares = engine.shares(parameters, self._space.features[item])
         own = np.zeros(len(person.histories.columns))
-        own[np.searchsorted(person.histories.columns, classified.histories.columns)] = shares.own[:, LIKE]
+        own[np.searchsorted(person.histories.columns, classified.classes.columns)] = shares.own[:, LIKE]
         asked = np.array([item])
         like = LikeParts(
             prior=float(shares.prior[LIKE]),
@@ -150,15 +146,37 @@ class Paper:
             own_evidence=shares.mass * float(shares.own.sum()),
             others_evidence=shares.mass * float(shares.listed.sum() + shares.rest.sum()),
         )
-        factors = {
-            "p_like": float(self._p_like(engine, parameters, asked)[0]),
-            "reach": float(next(self._reaches.of(person)).of(asked)[0]),
-        }
-        return Explanation(like, factors, ())
+        p_like, reach = float(self._p_like(engine, parameters, asked)[0]), next(self._reaches.of(person))
+        chance = float(reach.of(asked)[0])
+        popularity = reach.popularity[item]
+        ratios = (
+            (popularity / reach.popularity.mean(), "many people have rated it", "few people have rated it"),
+            (
+                chance / popularity,
+                "people who rate the same items often rate it",
+                "people who rate the same items rarely rate it",
+            ),
+            (2 * p_like, "the user would probably like it", "the user would probably dislike it"),
+        )
+        reasons = [
+            ListReason(up if ratio > 1 else down, math.log(max(ratio, 1e-9)))
+            for ratio, up, down in ratios
+            if ratio != 1
+        ]
+        reasons.sort(key=lambda reason: -reason.effect)
+        return Explanation(like, {"p_like": p_like, "reach": chance}, tuple(reasons))
 
     def similar(self, items: np.ndarray, top: int, allowed: np.ndarray | None) -> Rows:
-        return most_similar(self._kernel, items, top, allowed, len(self._space.features))
+        """By the shared kernel."""
+        from scipy.spatial import KDTree  # deferred: nothing else needs it
 
-    def _kernel(self, item: int) -> np.ndarray:
-        offsets = (self._space.features - self._space.features[item]) / self._start.bandwidths
-        return np.exp(-0.5 * (offsets**2).sum(axis=1))
+        points = self._space.features / self._shared.bandwidths
+        others = np.arange(len(points)) if allowed is None else np.flatnonzero(allowed)
+        if not len(others) or not len(items):
+            return Rows.empty(len(items), len(points))
+        distances, found = KDTree(points[others]).query(points[items], range(1, min(top + 1, len(others)) + 1))
+        kept = others[found] != items[:, None]
+        kept &= np.cumsum(kept, axis=1) <= top
+        return Rows.from_lengths(
+            kept.sum(axis=1), others[found[kept]], np.exp(-0.5 * distances[kept] ** 2), len(points)
+        )

@@ -7,26 +7,24 @@ import numpy as np
 
 from dwpz.models.base import Context
 from dwpz.numerics.declarations import Array
-from dwpz.numerics.draws import draw
 from dwpz.numerics.rows import Rows
+from dwpz.numerics.subspace import leading_directions, random_directions, singular_vectors
 
-MOST_POINTS = 8192
-_AUDIENCE_FEATURES = 10
 _CHUNK = 1024
 
 
 @dataclass(frozen=True)
-class Space:
+class ItemCoordinates:
     features: Annotated[np.ndarray, Array("items, features", "float32", "Where each item lies.")]
     names: tuple[str, ...]
 
 
-def locate_items(context: Context) -> Space:
+def locate_items(context: Context) -> ItemCoordinates:
     content = context.content
     if content.topics.shape[1]:
-        return Space(content.topics, content.topic_names)
+        return ItemCoordinates(content.topics, content.topic_names)
     features = _audiences(context)
-    return Space(features, tuple(f"audience {number + 1}" for number in range(features.shape[1])))
+    return ItemCoordinates(features, tuple(f"audience {number + 1}" for number in range(features.shape[1])))
 
 
 def _audiences(context: Context) -> np.ndarray:
@@ -35,23 +33,20 @@ def _audiences(context: Context) -> np.ndarray:
     An incremental fit takes one step from its parent's vectors, so that each keeps its place and meaning.
     """
     ratings, parent = context.panel.histories, context.parent
-    met = ratings.with_values(np.maximum(ratings.lengths, 1)[ratings.owners] ** -0.5).csr()
-    count = min(_AUDIENCE_FEATURES, ratings.width)
-    vectors = draw(context.settings.seed, "audiences", context.item_keys[:, None], np.arange(count)) - 0.5
-    if parent is not None:
-        before = parent.shared("space").features
-        vectors = np.where(parent.items[:, None] >= 0, before[parent.items], 0.0)
-    for _ in range(6 if parent is None else 1):
-        vectors, triangle = np.linalg.qr(met.T @ (met @ vectors))
-        lengths = np.abs(np.diag(triangle))
-        vectors = vectors * (lengths > 1e-6 * lengths.max())  # beyond the data's rank there is only rounding
-    return (vectors * np.sqrt(ratings.width)).astype(np.float32)
+    rated = ratings.with_values(np.maximum(ratings.lengths, 1)[ratings.owners] ** -0.5)
+    if parent is None:
+        count = min(context.config.audience_features, ratings.width)
+        vectors = singular_vectors(rated, random_directions(context.item_keys, count, context.settings.seed), rounds=6)
+    else:
+        before = np.where(parent.items[:, None] >= 0, parent.shared("space").features[parent.items], 0)
+        vectors = leading_directions(rated, before, rounds=1)
+    return vectors * np.float32(np.sqrt(ratings.width))
 
 
-def merge_items(features: np.ndarray, classes: Rows) -> tuple[np.ndarray, np.ndarray]:
+def merge_items(features: np.ndarray, classes: Rows, most_points: int) -> tuple[np.ndarray, np.ndarray]:
     """The points, and the point of each entry of `classes`.
 
-    Items with equal features share a point, which changes nothing. Past MOST_POINTS, the points with the fewest
+    Items with equal features share a point, which changes nothing. Past `most_points`, the points with the fewest
     ratings hand them to the nearest one that stays.
     """
     counts = np.bincount(classes.columns, minlength=classes.width)
@@ -59,8 +54,8 @@ def merge_items(features: np.ndarray, classes: Rows) -> tuple[np.ndarray, np.nda
     points, point_of_used = np.unique(features[used], axis=0, return_inverse=True)
     point_of = np.zeros(classes.width, np.int32)
     point_of[used] = point_of_used
-    if len(points) > MOST_POINTS:
-        kept = points[np.argsort(-np.bincount(point_of_used, counts[used]), kind="stable")[:MOST_POINTS]]
+    if len(points) > most_points:
+        kept = points[np.argsort(-np.bincount(point_of_used, counts[used]), kind="stable")[:most_points]]
         points, point_of = kept, _nearest(points, kept)[point_of]
     return points, point_of[classes.columns]
 

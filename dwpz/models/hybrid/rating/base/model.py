@@ -21,10 +21,12 @@ class BaseModel(Collaborative):
         items, counts = model.factorization.items, model.counts
         factors, audience, popularity = np.split(from_content, [items.mean.shape[1], -1], axis=1)
         trust = (counts / (counts + 2)).astype(np.float32)[:, None]
+        variance = np.where(trust > 0, items.variance, model.factorization.item_prior.variance)
+        completed = Factors(np.where(trust > 0, items.mean, factors), variance)
         return BaseModel(
             model.scale,
             counts,
-            replace(model.factorization, items=Factors(np.where(trust > 0, items.mean, factors), items.variance)),
+            replace(model.factorization, items=completed),
             model.directions,
             unit(trust * model.audience + (1 - trust) * audience),
             model.panel_users,

@@ -39,8 +39,9 @@ class Profiles:
         mean = self.factors.mean
         return dots(pairs, mean * (np.arange(mean.shape[1]) > 0), model.factorization.items.mean)
 
-    def leverage(self, model: Collaborative, pairs: Rows) -> np.ndarray:
-        """The variance of each prediction, in units of the noise: how hard a rating there pulls on the factors."""
-        items, own = model.factorization.items, self.factors
-        variance = dots(pairs, own.variance, items.input_squares) + dots(pairs, own.input_squares, items.variance)
-        return variance / np.float32(model.factorization.noise)
+    def leverages(self, model: Collaborative, pairs: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The variance of each prediction, in units of the noise: from the person's factors, and from the item's."""
+        items, own, noise = model.factorization.items, self.factors, np.float32(model.factorization.noise)
+        return dots(pairs, own.variance / noise, items.input_squares), dots(
+            pairs, own.input_squares / noise, items.variance
+        )

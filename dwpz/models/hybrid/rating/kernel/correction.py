@@ -75,13 +75,15 @@ class ResidualKernel:
         found.vectors[:, : found.blocks] = np.log(0.5 / fits.bandwidths[:, : found.blocks].astype(np.float64) ** 2)
         return found
 
-    def left_out(self, raters: Raters) -> tuple[Rows, np.ndarray]:
+    def left_out(self, raters: Raters, prior: KernelPrior) -> tuple[Rows, np.ndarray]:
         """The ratings to leave out in turn, with about the taste term and residual of a base model without each."""
         own, profiles = raters.points.residuals, raters.profiles
-        most = np.minimum(self.tabulator.most_queries(own.lengths), self.config.most_left_out)
+        loose = max(prior.bandwidth_scale, prior.weight_scale) > self.config.tight_prior_scale
+        wanted = self.config.most_left_out_loose if loose else self.config.most_left_out_tight
+        most = np.minimum(self.tabulator.most_queries(own.lengths), wanted)
         tried = at_most(own, most, profiles.histories.keys, self.item_keys)
         own = own.keep(tried)
-        residuals = own.values * (1 + profiles.leverage(self.base, own))
+        residuals = own.values * (1 + np.add(*profiles.leverages(self.base, own)))
         return own.with_values(raters.points.tastes[tried] + own.values - residuals), residuals
 
     def personalise(self, raters: Raters, parameters: UserParameters, prior: KernelPrior) -> tuple[Rows, np.ndarray]:
@@ -89,7 +91,7 @@ class ResidualKernel:
         deviations = np.zeros(parameters.vectors.shape[1])
         deviations[: parameters.blocks] = prior.bandwidth_scale
         deviations[parameters.blocks : OWN_LOG_SHRINKAGE] = prior.weight_scale
-        (asked, targets), steps = self.left_out(raters), np.zeros(len(parameters.vectors), np.int32)
+        (asked, targets), steps = self.left_out(raters, prior), np.zeros(len(parameters.vectors), np.int32)
         sums = np.empty(len(targets), SUMS)
         for table in self.tabulator.tables(raters.points, parameters.sources, asked, prior.cold_stretch):
             if deviations.any():
