@@ -120,6 +120,6 @@ def embed_columns(
                 new, threads.map(encoder.vector, (texts[written[at]] for at in firsts[new])), strict=True
             ):
                 vectors[place] = vector
-    values = np.full((len(texts), vectors.shape[1]), np.nan)
+    values = np.full((len(texts), vectors.shape[1]), np.nan, np.float16)
     values[written] = vectors[places]
     return Column(COLUMN_NAME, "embedding", values), EmbeddedTexts(model, keys, vectors)

@@ -12,7 +12,7 @@ from dwpz.numerics.rows import Rows
 
 
 @dataclass(frozen=True)
-class Histories:
+class RatingHistories:
     ratings: Rows  # people by items, columns ascending
     positions: np.ndarray  # (ratings,) float32: how many of the person's events came first, counting ties as half
     keys: np.ndarray  # these three are as in People
@@ -20,18 +20,20 @@ class Histories:
     attributes: Rows
 
     @staticmethod
-    def of(people: People) -> Histories:
+    def of(people: People) -> RatingHistories:
         ratings = people.histories
-        return Histories(ratings, _positions(people.events, ratings), people.keys, people.panel_rows, people.attributes)
+        return RatingHistories(
+            ratings, _positions(people.events, ratings), people.keys, people.panel_rows, people.attributes
+        )
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def take(self, rows: np.ndarray) -> Histories:
+    def take(self, rows: np.ndarray) -> RatingHistories:
         ratings, positions = self.ratings.take(rows), self.positions[self.ratings.entries_of(rows)]
-        return Histories(ratings, positions, self.keys[rows], self.panel_rows[rows], self.attributes.take(rows))
+        return RatingHistories(ratings, positions, self.keys[rows], self.panel_rows[rows], self.attributes.take(rows))
 
-    def keep(self, entries: np.ndarray) -> Histories:
+    def keep(self, entries: np.ndarray) -> RatingHistories:
         return replace(self, ratings=self.ratings.keep(entries), positions=self.positions[entries])
 
     def ages(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from dwpz.models.base import Context, Reduction, Step
 from dwpz.models.hybrid.config import HybridConfig
 from dwpz.models.hybrid.rating.blend import SLOPE, blend_inputs
 from dwpz.models.hybrid.rating.explain import explain
-from dwpz.models.hybrid.rating.histories import Histories
+from dwpz.models.hybrid.rating.histories import RatingHistories
 from dwpz.models.hybrid.rating.hyperparameters import RatingHyperparameters, like_threshold
 from dwpz.models.hybrid.rating.kernel.correction import ResidualKernel, build_kernel
 from dwpz.models.hybrid.rating.kernel.neighbours import Likeness
@@ -77,7 +77,7 @@ class RatingModel:
 
     def fit(self, people: People) -> Fits:
         kernel, prior = self.kernel, self._learned.prior
-        raters = kernel.raters(Histories.of(people))
+        raters = kernel.raters(RatingHistories.of(people))
         parameters = kernel.expected(prior, kernel.nearest(raters))
         errors, steps = kernel.personalise(raters, parameters, prior)
         accuracy, alone = self._soft_accuracies(raters.profiles.labels, errors)
@@ -90,7 +90,7 @@ class RatingModel:
         return self._fits(people.histories, parameters, nothing, nothing.copy(), nothing.astype(np.int32))
 
     def predict(self, people: People, fits: Fits, asked: Rows) -> np.ndarray:
-        kernel, learned, histories = self.kernel, self._learned, Histories.of(people)
+        kernel, learned, histories = self.kernel, self._learned, RatingHistories.of(people)
         pairs, places = np.unique(asked.pair_keys, return_inverse=True)
         owners, items = np.divmod(pairs, asked.width)
         distinct = Rows.from_lengths(
@@ -106,5 +106,8 @@ class RatingModel:
         return logistic(np.concatenate(logits))[places]
 
     def explain(self, person: People, fits: Fits, item: int) -> LikeParts:
-        raters, parameters = self.kernel.raters(Histories.of(person)), self.kernel.restored(self._learned.prior, fits)
+        raters, parameters = (
+            self.kernel.raters(RatingHistories.of(person)),
+            self.kernel.restored(self._learned.prior, fits),
+        )
         return explain(self.kernel, self._learned, raters, parameters, item, self._like_at)

@@ -11,7 +11,7 @@ from dwpz.models.hybrid.rating.base.collaborative import Collaborative, carried_
 from dwpz.models.hybrid.rating.base.features import ContentScaling, ScaledContent, content_blocks
 from dwpz.models.hybrid.rating.base.model import BaseModel
 from dwpz.models.hybrid.rating.base.newton import ItemSums, newton_step
-from dwpz.models.hybrid.rating.histories import Histories
+from dwpz.models.hybrid.rating.histories import RatingHistories
 from dwpz.models.hybrid.rating.hyperparameters import RatingHyperparameters, learn_hyperparameters
 from dwpz.models.hybrid.rating.kernel.correction import find_neighbours
 from dwpz.models.hybrid.rating.kernel.neighbours import UserNeighbours
@@ -43,8 +43,8 @@ def _content(context: Context) -> list[Rows]:
     return content_blocks(context.content, context.shared(SCALED), context.config.rating.content)
 
 
-def _histories(context: Context, people: People, validating: bool) -> Histories:
-    histories = Histories.of(people)
+def _histories(context: Context, people: People, validating: bool) -> RatingHistories:
+    histories = RatingHistories.of(people)
     return histories.keep(~hidden_ratings(context, histories)) if validating else histories
 
 
@@ -95,7 +95,7 @@ def _inherit(context: Context) -> RatingHyperparameters:
 
 
 def _neighbours(context: Context) -> UserNeighbours:
-    return find_neighbours(context, base_model(context), Histories.of(context.panel))
+    return find_neighbours(context, base_model(context), RatingHistories.of(context.panel))
 
 
 def _factor_steps(summary: LogSummary, config: HybridConfig, previous: str | None) -> list[Step | Reduction]:

@@ -17,7 +17,7 @@ from dwpz.models.hybrid.rating.base.factorization import predicted
 from dwpz.models.hybrid.rating.base.features import ScaledContent
 from dwpz.models.hybrid.rating.base.model import BaseModel, with_unrated_items
 from dwpz.models.hybrid.rating.config import ValidationConfig
-from dwpz.models.hybrid.rating.histories import Histories
+from dwpz.models.hybrid.rating.histories import RatingHistories
 from dwpz.models.hybrid.rating.kernel.correction import Raters, ResidualKernel, build_kernel, find_neighbours
 from dwpz.models.hybrid.rating.kernel.neighbours import Likeness
 from dwpz.models.inputs import Sharing
@@ -26,21 +26,21 @@ from dwpz.numerics.rows import Rows
 from dwpz.numerics.sampling import at_most, lowest
 
 
-def _taking_part(context: Context, histories: Histories) -> np.ndarray:
+def _taking_part(context: Context, histories: RatingHistories) -> np.ndarray:
     """The panel's first rows, which are a random sample."""
     config, summary = context.config.rating.validation, context.summary
     wanted = np.clip(config.ratings * summary.users // max(summary.events, 1), config.fewest_users, config.most_users)
     return np.flatnonzero((histories.panel_rows >= 0) & (histories.panel_rows < wanted))
 
 
-def _in_order(context: Context, histories: Histories) -> Rows:
+def _in_order(context: Context, histories: RatingHistories) -> Rows:
     """The ratings, with values that ascend with time. Ties are broken at random."""
     ratings = histories.ratings
     luck = draw(context.settings.seed, "hide", histories.keys[ratings.owners], context.item_keys[ratings.columns])
     return ratings.with_values(histories.positions + luck / 2)
 
 
-def hidden_ratings(context: Context, histories: Histories) -> np.ndarray:
+def hidden_ratings(context: Context, histories: RatingHistories) -> np.ndarray:
     """(ratings,) bool, for any people. Each person's part depends on them alone."""
     users, share = _taking_part(context, histories), context.config.rating.validation.hidden_share
     some, hidden = histories.take(users), np.zeros(len(histories.positions), bool)
@@ -50,7 +50,7 @@ def hidden_ratings(context: Context, histories: Histories) -> np.ndarray:
     return hidden
 
 
-def _with_newcomers(context: Context, users: Histories) -> Histories:
+def _with_newcomers(context: Context, users: RatingHistories) -> RatingHistories:
     """The users, then each again with only their last few ratings."""
     most = context.config.rating.validation.most_kept_new
     few = np.floor(draw(context.settings.seed, "kept", users.keys) ** 2 * (most + 1))
@@ -83,7 +83,7 @@ class ValidationSplit:
         self, context: Context, scaled: ScaledContent, model: Collaborative, content: ContentPredictions
     ) -> None:
         config: ValidationConfig = context.config.rating.validation
-        panel, width = Histories.of(context.panel), context.summary.items
+        panel, width = RatingHistories.of(context.panel), context.summary.items
         hidden, users = hidden_ratings(context, panel), _taking_part(context, panel)
         self.seen, unseen = panel.keep(~hidden), panel.ratings.keep(hidden).take(users)
         self._users = _with_newcomers(context, self.seen.take(users))

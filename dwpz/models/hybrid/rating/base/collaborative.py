@@ -9,7 +9,7 @@ from dwpz.models.base import Context, Parent
 from dwpz.models.hybrid.rating.base.factorization import Factorization, Factorizer, FactorPrior, Factors
 from dwpz.models.hybrid.rating.base.features import constant, curve
 from dwpz.models.hybrid.rating.config import RatingConfig
-from dwpz.models.hybrid.rating.histories import Histories
+from dwpz.models.hybrid.rating.histories import RatingHistories
 from dwpz.numerics.algebra import column_counts, times, unit
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.quantiles import QuantileScale
@@ -31,7 +31,7 @@ def _normalised(rows: Rows) -> Rows:
     return rows.with_values(np.repeat(np.maximum(rows.lengths, 1) ** -0.5, rows.lengths))
 
 
-def user_blocks(histories: Histories) -> list[Rows]:
+def user_blocks(histories: RatingHistories) -> list[Rows]:
     """What someone chose to rate says something of their taste, whatever the ratings."""
     return [constant(len(histories)), _normalised(histories.attributes), _normalised(histories.ratings)]
 
@@ -50,7 +50,7 @@ def item_blocks(ratings: Rows, content: list[Rows], config: RatingConfig) -> lis
 
 def factorize(
     context: Context,
-    histories: Histories,
+    histories: RatingHistories,
     content: list[Rows],
     start: Collaborative | None,
     sweeps: int,

@@ -12,7 +12,7 @@ import numpy as np
 from dwpz.models.hybrid.rating.base.collaborative import Collaborative, interactions
 from dwpz.models.hybrid.rating.base.factorization import Factors
 from dwpz.models.hybrid.rating.base.profiles import Profiles
-from dwpz.models.hybrid.rating.histories import Histories
+from dwpz.models.hybrid.rating.histories import RatingHistories
 from dwpz.numerics.algebra import column_counts, times, unit
 from dwpz.numerics.subspace import inverse_root
 
@@ -30,7 +30,7 @@ class ItemSums:
     audience_products: np.ndarray  # (audience, audience) over the users
 
     @staticmethod
-    def of(model: Collaborative, histories: Histories) -> "ItemSums":
+    def of(model: Collaborative, histories: RatingHistories) -> "ItemSums":
         profiles, ratings = Profiles.of(model, histories), histories.ratings
         users, residuals, lengths = profiles.factors.as_inputs, profiles.residuals.transpose(), ratings.lengths
         return ItemSums(

@@ -6,14 +6,14 @@ import numpy as np
 
 from dwpz.models.hybrid.rating.base.collaborative import Collaborative, interactions, user_blocks
 from dwpz.models.hybrid.rating.base.factorization import Factors, posterior, predicted
-from dwpz.models.hybrid.rating.histories import Histories
+from dwpz.models.hybrid.rating.histories import RatingHistories
 from dwpz.numerics.algebra import dots, times
 from dwpz.numerics.rows import Rows
 
 
 @dataclass(frozen=True)
 class Profiles:
-    histories: Histories
+    histories: RatingHistories
     labels: Rows  # the ratings on the base model's scale
     prior: np.ndarray  # (people, rank): the factors expected from their attributes and from which items they chose
     factors: Factors
@@ -21,7 +21,7 @@ class Profiles:
     residuals: Rows  # the labels less the base model's predictions
 
     @staticmethod
-    def of(model: Collaborative, histories: Histories) -> "Profiles":
+    def of(model: Collaborative, histories: RatingHistories) -> "Profiles":
         whole, ratings, blocks = model.factorization, histories.ratings, user_blocks(histories)
         labels = ratings.with_values(model.scale.standard(ratings.values))
         weights = np.split(whole.user_prior.regression.weights, np.cumsum([block.width for block in blocks[:-1]]))

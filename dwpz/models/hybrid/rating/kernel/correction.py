@@ -10,7 +10,7 @@ from dwpz.models.hybrid.rating.base.features import ScaledContent
 from dwpz.models.hybrid.rating.base.model import BaseModel
 from dwpz.models.hybrid.rating.base.profiles import Profiles
 from dwpz.models.hybrid.rating.config import KernelConfig
-from dwpz.models.hybrid.rating.histories import Histories
+from dwpz.models.hybrid.rating.histories import RatingHistories
 from dwpz.models.hybrid.rating.kernel.distances import DistanceTable
 from dwpz.models.hybrid.rating.kernel.neighbours import Likeness, UserNeighbours
 from dwpz.models.hybrid.rating.kernel.parameters import KernelPrior, UserParameters
@@ -45,7 +45,7 @@ class ResidualKernel:
     def tabulator(self) -> Tabulator:
         return Tabulator(self.space, self.base.counts, self.neighbours.residuals, self.config.neighbours)
 
-    def raters(self, histories: Histories) -> Raters:
+    def raters(self, histories: RatingHistories) -> Raters:
         profiles, lengths = Profiles.of(self.base, histories), histories.ratings.lengths
         entries = at_most(histories.ratings, self.config.most_points, histories.keys, self.item_keys)
         residuals = profiles.residuals.keep(entries)
@@ -112,7 +112,7 @@ class ResidualKernel:
         return sums
 
 
-def find_neighbours(context: Context, base: BaseModel, panel: Histories) -> UserNeighbours:
+def find_neighbours(context: Context, base: BaseModel, panel: RatingHistories) -> UserNeighbours:
     profiles = Profiles.of(base, panel)
     sampled = at_most(panel.ratings, context.config.rating.kernel.most_points, panel.keys, context.item_keys)
     return UserNeighbours.of(base, profiles, profiles.residuals.keep(sampled))
