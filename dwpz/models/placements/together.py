@@ -27,6 +27,7 @@ DOUBT = 3.0  # baskets' worth of the belief that a companion is no likelier here
 # (or at three times the median, in a small catalogue), and steeply more beyond twice this share.
 STAPLE_SHARE = 0.15
 SAMENESS = 0.3  # the share of its score that a companion loses if its content is just the item's
+STEEPEST = 1.5  # a rise beyond this is a season, in which the companion is in everybody's baskets
 TREND = 0.7  # the power of a companion's recent share over its long-run share
 
 
@@ -79,7 +80,7 @@ def complements(
     found = _companions(pairs, Rows.from_csr(own.csr() + _loans(pairs, items, similar, content).csr()))
     usual, now = (pairs.sums[1 + at, found.columns] / max(total, 1e-30) for at, total in enumerate(pairs.totals))
     noise = 1e-3 + DOUBT / (pairs.totals[1] + 1)
-    scores = found.values * ((now + noise) / (usual + noise)) ** TREND
+    scores = found.values * np.minimum((now + noise) / (usual + noise), STEEPEST) ** TREND
     found = best_of(found.with_values(scores), scores, 4 * top + 20, allowed, own).scores
     scores = found.values * (1 - SAMENESS * _likeness(content, items[found.owners], found.columns, unknown=0.0) ** 2)
     return best_of(found.with_values(scores / (1 + scores)), scores, top, None, own).scores
