@@ -69,7 +69,7 @@ def test_a_newer_rating_wins_and_without_times_the_later_night_does(tmp_path):
         return log.users(KeyRange()).people.histories.values.tolist()
 
     header = "user item rating timestamp"
-    append(tmp_path / "timed", table(header, f"a 1 1 {NOON + 2}", f"a 2 1 {NOON + 2}", f"a 3 1 {NOON}"))
+    append(tmp_path / "timed", table(header, f"a 1 1 {NOON + 2}", f"a 2 1 {NOON + 2}", f"a 3 4 {NOON}"))
     done = append(tmp_path / "timed", table(header, f"a 1 5 {NOON + 3}", f"a 2 5 {NOON + 1}", f"a 3 2 {NOON}"))
     assert (rated(tmp_path / "timed"), done.new, done.corrected, done.ratings) == ([5, 1, 2], 2, 1, 5)
     for rating in 4, 2, 4:

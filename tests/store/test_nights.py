@@ -7,7 +7,7 @@ import dwpz
 from dwpz.cli.main import main
 from dwpz.errors import InputError
 from dwpz.store.history import publish
-from dwpz.store.nights import list_nights, pending
+from dwpz.store.nights import list_nights, night_of, pending
 from tests.store.helpers import NOON, latest_log, refuse, run_of, table
 
 
@@ -79,6 +79,16 @@ def test_a_refused_replace_gives_way_to_the_data_before_it(store):
     assert held(store) == [1, 2, 3]
     dwpz.admit(store, bad)
     assert held(store) == [66]
+
+
+def test_a_sound_replace_is_measured_against_the_data_before_a_refused_one(store):
+    night(store, 1, 2, 3, 4)
+    publish_latest(store)
+    bad, _ = night(store, 66, replace=True), night(store, 2, 3, 4, 5, replace=True)
+    assert [night_of(store, each).rewritten for each in pending(store)] == [1, 1]
+    refuse(store, bad)
+    assert [night_of(store, each).rewritten for each in pending(store)] == [0.25]
+    assert held(store) == [2, 3, 4, 5]
 
 
 def test_a_refused_file_is_listed_once_and_dropping_it_frees_its_space(store):

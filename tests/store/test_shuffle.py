@@ -7,6 +7,7 @@ import dwpz
 from dwpz.data.synth.shop import planted_shop
 from dwpz.errors import InputError
 from dwpz.io import limits
+from dwpz.io.scan import sample
 from dwpz.pipeline.ingest import frames, reading
 from dwpz.pipeline.ingest.staging import Staging
 from tests.store.helpers import flip_a_bit, latest_log, listed, seen_by_models, table
@@ -25,7 +26,8 @@ def shop(tmp_path_factory):
 @pytest.fixture
 def through_the_store(monkeypatch, small_partitions):
     monkeypatch.setattr(frames, "INLINE_ROWS", 0)
-    monkeypatch.setattr(limits, "PIECE_BYTES", 1)
+    monkeypatch.setattr(sample, "PIECE_ROWS", 1000)
+    monkeypatch.setattr(sample, "_PLACES", 2)
 
 
 def test_workers_write_what_one_process_does(tmp_path, shop, cluster):

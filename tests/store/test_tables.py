@@ -1,9 +1,13 @@
 """Item tables and users tables across nights."""
 
+from types import SimpleNamespace
+
+import numpy as np
 import polars as pl
 import pytest
 
 import dwpz
+from dwpz.data.features import embedding
 from dwpz.data.log import KeyRange
 from dwpz.errors import InputError
 from dwpz.pipeline.ingest import tables
@@ -86,3 +90,20 @@ def test_a_users_table_becomes_bounded_attributes(tmp_path, monkeypatch):
     assert len(names) == 64 + 8
     dwpz.ingest(users=table("user country", "u1 Land0"), store=tmp_path, append=True)
     assert attributes_of(tmp_path)["u1"] == {"country=Land0", "age=0..99"}
+
+
+def test_the_embedding_model_is_remembered_and_sees_each_text_once(tmp_path, monkeypatch):
+    texts = []
+    model = SimpleNamespace(width=2, vector=lambda text: texts.append(text) or np.array([len(text), 1], np.float16))
+    monkeypatch.setattr(embedding, "_SentenceModel", lambda name: model)
+    with pytest.raises(InputError, match="needs --items"):
+        dwpz.ingest(EVENTS, store=tmp_path, embed="tiny")
+    dwpz.ingest(EVENTS, ITEMS, store=tmp_path, embed="tiny")
+    dwpz.ingest(table("user item timestamp", f"u1 a-novelty {NOON}"), store=tmp_path, append=True)
+    dwpz.ingest(items=table("item title", "i0 Rechristened"), store=tmp_path, append=True)
+    vectors = latest_log(tmp_path).item_columns[-1].values
+    np.testing.assert_array_equal(vectors[:3, 0], [np.nan, len("Rechristened"), len("Title1")])
+    dwpz.ingest(EVENTS, ITEMS.with_columns(pl.col("title").replace("Title0", "Rechristened")), store=tmp_path)
+    assert (len(texts), len(latest_log(tmp_path).item_columns)) == (21, 2)
+    dwpz.ingest(store=tmp_path, append=True, embed="none")
+    assert list(columns_of(tmp_path)) == ["title"]

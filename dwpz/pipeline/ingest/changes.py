@@ -18,6 +18,7 @@ from dwpz.pipeline.ingest.tables import embedded, joined_tables, saved_catalogue
 from dwpz.store.events.layout import Layout, Tables, partitions_for
 from dwpz.store.events.reader import LogReader, read_table
 from dwpz.store.parts import save_part
+from dwpz.store.snapshots import load_snapshot
 from dwpz.store.store import Store
 
 
@@ -37,7 +38,7 @@ def appended(session: Session, store: Store, old: Layout, own: Layout) -> Layout
         items=items,
         layers=(*old.layers, *own.layers),
         item_tables=item_tables,
-        embedded=old.embedded if own.embedded_model == old.embedded_model else own.embedded,
+        embedded=old.embedded if own.embedded_model in (None, old.embedded_model) else own.embedded,
         overlap=own.overlap or old.overlap,
     )
     log = with_user_tables(store, log, joined_tables(store, old.user_tables, own.user_tables))
@@ -49,6 +50,17 @@ def appended(session: Session, store: Store, old: Layout, own: Layout) -> Layout
         night = replace(night, **counts, rewritten=found.lost / max(old.counts.events, 1))
         log = replace(log, nights=(*old.nights, night))
     return embedded(store, within_limits(log), old.embedded)
+
+
+def replacing(session: Session, store: Store, before: str | None, own: Layout) -> tuple[Layout, int]:
+    """One night with its counts against the snapshot that it replaces, and how many stored events it drops."""
+    old, night = load_snapshot(store, before).log if before else None, replace(own.nights[0], replaced=before)
+    if old is None:
+        return replace(own, nights=(night,)), 0
+    found, events = compare(session, store, old, own), old.counts.events
+    lost = found.abandoned if old.nights[0].migrated and old.schema.feedback == "implicit" else found.lost
+    night = replace(night, new=found.gained, had=night.rows - found.gained, rewritten=lost / max(events, 1))
+    return replace(own, nights=(night,)), max(found.abandoned, events - own.counts.events)
 
 
 def _joined_schema(old: EventSchema, new: EventSchema) -> EventSchema:

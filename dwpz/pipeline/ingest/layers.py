@@ -19,7 +19,7 @@ from dwpz.store.events.segments import save_segment
 from dwpz.store.store import Store
 
 INLINE_ROWS = 4_000_000  # worker processes take longer to start than these take to sort
-_WORKER_BYTES = 800 << 20
+_PROCESS_BYTES, _ROW_BYTES = 250 << 20, 110
 _NIGHT_SEGMENT_ROWS = 64_000  # a small night has few files, yet no partition reads much of it in vain
 _MOST_LAYERS = 8
 
@@ -32,7 +32,9 @@ class Sorted:
 
 
 def tasks_for(session: Session, store: Store, rows: int) -> Tasks:
-    return session.tasks(store, "inline" if rows <= INLINE_ROWS else "processes", _WORKER_BYTES * (rows > INLINE_ROWS))
+    """A worker holds no more rows at a time than one process would take on alone."""
+    needed = _PROCESS_BYTES + _ROW_BYTES * min(rows, INLINE_ROWS)
+    return session.tasks(store, "inline" if rows <= INLINE_ROWS else "processes", needed)
 
 
 def _segments_for(rows: int, log_rows: int) -> int:

@@ -7,8 +7,7 @@ from dataclasses import replace
 from dwpz.errors import InputError, StoreError
 from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.forget import without_forgotten
-from dwpz.pipeline.ingest.changes import appended, within_limits
-from dwpz.pipeline.ingest.comparison import compare
+from dwpz.pipeline.ingest.changes import appended, replacing, within_limits
 from dwpz.pipeline.ingest.reading import Request, Stored, is_ambiguous, read_night
 from dwpz.pipeline.ingest.tables import embedded
 from dwpz.store.events.layout import Layout, Night
@@ -76,26 +75,20 @@ def _stored(session: Session, store: Store, may_be_damaged: bool) -> Stored:
 
 def _replacing(session: Session, store: Store, own: Layout, stored: Stored, allowed: bool) -> tuple[Layout, Stored]:
     """The new log with its night's counts, and the stored one, unless that proves to be damaged."""
-    old, [night] = stored.log, own.nights
-    own = embedded(store, within_limits(own), old.embedded if old else None)
-    if old is None:
-        return replace(own, nights=(replace(night, replaced=stored.snapshot),)), stored
+    old = stored.log
     try:
-        found = compare(session, store, old, own)
+        own, dropped = replacing(session, store, stored.snapshot, within_limits(own))
     except StoreError:
         if not allowed:
             raise
-        return own, Stored()
-    events = old.counts.events
-    dropped = max(found.abandoned, events - own.counts.events)
-    if dropped > _MOST_DROPPED * events and not allowed:
+        old, stored = None, Stored()
+    if old and not allowed and dropped > _MOST_DROPPED * old.counts.events:
         raise InputError(
-            f"{night.source} has {own.counts.events:,} events, and would drop {dropped:,} of the {events:,} in "
-            f"{store.location}. Nothing was changed. Give --append to add to them, or --replace to drop them."
+            f"{own.nights[0].source} has {own.counts.events:,} events, and would drop {dropped:,} of the "
+            f"{old.counts.events:,} in {store.location}. Nothing was changed. "
+            "Give --append to add to them, or --replace to drop them."
         )
-    lost = found.abandoned if old.nights[0].migrated and old.schema.feedback == "implicit" else found.lost
-    counts = {"new": found.gained, "had": night.rows - found.gained, "rewritten": lost / max(events, 1)}
-    return replace(own, nights=(replace(night, **counts, replaced=stored.snapshot),)), stored
+    return embedded(store, own, old.embedded if old else None), stored
 
 
 def _refuse_ambiguous(new: Layout, old: Layout) -> None:
@@ -128,7 +121,9 @@ def _record(store: Store, entry: Pending, night: Night) -> None:
     flush_snapshots(store, [entry.after, entry.own])
     # A refused night that is sent again is judged again, so it need not be kept twice.
     refused = tuple(each for each in pointer.refused if not _is_same(store, each.own, entry.own))
-    pending = (*pointer.pending, entry) if entry.before else (entry,)
+    # Until a run is served the gate refuses nothing, so what has been replaced twice is of no more use.
+    starts_afresh = entry.before is None or (night.mode == "replace" and pointer.run is None)
+    pending = (entry,) if starts_afresh else (*pointer.pending, entry)
     move_pointer(store, snapshot=entry.after, nights=night.number, pending=pending, refused=refused)
 
 

@@ -10,8 +10,9 @@ from dwpz.errors import InputError
 from dwpz.io.locations import Location
 from dwpz.pipeline.cluster.session import ClusterOptions, Session, open_session
 from dwpz.pipeline.forget import without_forgotten
-from dwpz.pipeline.ingest.changes import appended, without_night
+from dwpz.pipeline.ingest.changes import appended, replacing, without_night
 from dwpz.pipeline.ingest.night import arrivals, size
+from dwpz.pipeline.ingest.tables import embedded
 from dwpz.pipeline.migration.api import migrate_if_needed
 from dwpz.store.events.layout import Layout, Tables
 from dwpz.store.lock import writing
@@ -160,11 +161,12 @@ def _joined(session: Session, store: Store, before: str | None, own: str) -> Pen
     own = without_forgotten(session, store, own)
     layout = load_layout(store, own)
     [night] = layout.nights
+    before = before and without_forgotten(session, store, before)
     if before is None or night.mode == "replace":
-        after = save_layout(store, replace(layout, nights=(replace(night, replaced=before),)), overwrite=True)
-        return Pending(night.number, before, after, own)
-    before = without_forgotten(session, store, before)
-    after = save_layout(store, appended(session, store, load_layout(store, before), layout))
+        alone, _ = replacing(session, store, before, layout)
+        after = save_layout(store, embedded(store, alone, None), overwrite=True)
+    else:
+        after = save_layout(store, appended(session, store, load_layout(store, before), layout))
     return Pending(night.number, before, after, own)
 
 

@@ -76,6 +76,8 @@ def read_night(session: Session, store: Store, request: Request, stored: Stored,
     pointer, forgotten, joined = read_pointer(store), forgotten_keys(store), stored.log if request.append else None
     staging, staged, schema = _events(session, store, request, stored, stack)
     items, users = _tables(store, request, stored, staged, schema)
+    if request.embed not in (None, "none") and items is None and not (joined and joined.item_tables.merged):
+        raise InputError("--embed turns the texts of an item table into vectors, so it needs --items.")
     stack.enter_context(writing(Store.create(store)))
     if read_pointer(store) != pointer:
         raise BusyError(f"Another job has just made the store {store.location}. Run this again.")
@@ -85,8 +87,8 @@ def read_night(session: Session, store: Store, request: Request, stored: Stored,
     night = replace(night, apart=resent[0] if resent else overlap == "add" and is_ambiguous(schema))
     items, users = items and items.without_remarks_by(forgotten), users and users.without_ids(forgotten)
     own = own_log(session, staging, staged, night, schema, items, users, joined.rows if joined else 0)
-    model = request.embed or (stored.log.embedded_model if stored.log else None)
-    return replace(own, overlap=overlap, embedded=Embedded(model) if model and model != "none" else None)
+    model = request.embed or (stored.log.embedded_model if stored.log and not joined else None)
+    return replace(own, overlap=overlap, embedded=Embedded(model) if model else None)
 
 
 def _events(

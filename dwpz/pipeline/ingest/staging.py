@@ -144,8 +144,9 @@ class Staging:
                 frame.write_ipc(packed := io.BytesIO(), compression="lz4", compat_level=pl.CompatLevel.oldest())
                 files[path] = packed.getvalue()
             buckets.append(Bucket(path, zlib.crc32(files.get(path, b""))))
-        if files:
-            Store.create(self.store).files.put(files)
+        if files and not self.store.files.children(""):  # a first input has proved larger than it looked
+            Store.create(self.store)
+        self.store.files.put(files)
         return tuple(buckets)
 
     def _get(self, bucket: Bucket) -> pl.DataFrame | None:

@@ -22,7 +22,7 @@ from dwpz.store.store import Store
 log = logging.getLogger(__name__)
 
 _REMOVABLE = 14  # each night may bring a whole table, so older ones are merged for good
-_USERS_IN_A_PART = 50_000
+_USERS_IN_A_PART = 10_000
 _WHOLE_LISTING = 0.8  # an appended table with this share of the listed items is the whole catalogue
 _WHOLE_CATALOGUE = 0.9  # and so is any table with this share of all known items
 
@@ -109,7 +109,9 @@ def with_user_tables(store: Store, layout: Layout, tables: Tables) -> Layout:
 
 def embedded(store: Store, layout: Layout, earlier: Embedded | None) -> Layout:
     """With the vectors of its item table, if it names a model. Texts that `earlier` had are not embedded again."""
-    if layout.embedded is None or layout.embedded.table == layout.item_tables.merged:
+    if layout.embedded is None or layout.embedded.model == "none":
+        return replace(layout, embedded=None)
+    if layout.embedded.table == layout.item_tables.merged:
         return layout
     model, table = layout.embedded.model, read_table(store, layout.item_tables.merged)
     if not len(table.ids):
