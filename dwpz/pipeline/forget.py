@@ -95,8 +95,8 @@ def _forget(session: Session, store: Store, spelt: dict[str, list[str]], unknown
     known = set(forgotten_keys(store).tolist() if store.has(FORGOTTEN) else ()).union(*held.values())
     if not unknown and (strangers := [repr(name) for name in keys if known.isdisjoint(keys[name].tolist())]):
         raise InputError(
-            f"The store has no user {', '.join(strangers[:5])} ({len(strangers):,} unknown of {len(keys):,}), so nobody "
-            "was forgotten. Check the ids, or add --unknown to bar them from later ingests all the same."
+            f"The store has no user {', '.join(strangers[:5])} ({len(strangers):,} unknown of {len(keys):,}), so "
+            "nobody was forgotten. Check the ids, or add --unknown to bar them from later ingests all the same."
         )
     if latest in held and latest and _leaves_nobody(store, latest, everyone):
         raise InputError(f"That would leave no users, so nobody was forgotten. Delete {store.location} instead.")

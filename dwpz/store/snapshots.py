@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,7 +65,7 @@ def load_snapshot(store: Store, snapshot_id: str) -> Snapshot:
     return _parsed.fetch(written, lambda: store.read(path, Snapshot))
 
 
-def flush_snapshots(store: Store, snapshot_ids: Iterable[str]) -> None:
+def flush_snapshots(store: Store, snapshot_ids: Sequence[str]) -> None:
     """Make them survive a power cut. The parts of the latest snapshot already do."""
     latest = latest_snapshot(store)
     safe = set(load_snapshot(store, latest).parts) if latest and store.intact(snapshot_path(latest)) else set()

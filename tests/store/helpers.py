@@ -46,7 +46,7 @@ def seen_by_models(log, *columns):
         users = log.users(KeyRange.part(index, log.partitions))
         events = users.people.events
         fields = [log.catalogue.ids[events.items], *(getattr(events, name) for name in columns)]
-        rows = [tuple(None if cell != cell else cell for cell in row) for row in zip(*(f.tolist() for f in fields))]
+        rows = list(zip(*([None if cell != cell else cell for cell in each.tolist()] for each in fields), strict=True))
         found |= {user: rows[events.starts[at] : events.starts[at + 1]] for at, user in enumerate(users.ids.tolist())}
     return found
 

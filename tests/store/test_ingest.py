@@ -169,7 +169,8 @@ def test_the_commands_say_what_they_read_and_show_what_is_stored(tmp_path):
         assert words in result.stderr
     assert json.loads(cli("ingest", *files, "--append", "--json").stdout)["had"] == 200
 
-    shop = "user,item,time,count,event,basket\n007,x,2024-03-01T09:30:00,2,purchase,b1\n007,x,2024-03-02T10:00:00.250,-1,purchase,\n"
+    shop = "user,item,time,count,event,basket\n007,x,2024-03-01T09:30:00,2,purchase,b1\n"
+    shop += "007,x,2024-03-02T10:00:00.250,-1,purchase,\n"
     (tmp_path / "shop.csv").write_text(shop + "7,y,2024-03-01T08:00:00,1,wiggle,b2\n")
     assert cli("ingest", tmp_path / "shop.csv", "--store", tmp_path / "shop", "--event", "wiggle=0.5").exit_code == 0
     assert cli("events", tmp_path / "shop", "--user", "007").stdout == shop

@@ -149,14 +149,15 @@ class Nights(RuleBasedStateMachine):
 
     @rule(kill=KILLS)
     def fit(self, kill):
-        def fit_and_publish():
-            with open_session() as session:
-                publish(self.store, run_of(self.store, name, latest_data(self.store, session)).plan.run)
-
         self.count += 1
-        name = f"run{self.count}"
-        self.do(fit_and_publish, kill)
-        self.runs[name], self.served, self.unjudged = self.nights, name, set()
+        self.served = self.do(self.fit_and_publish, kill)
+        self.runs[self.served], self.unjudged = self.nights, set()
+
+    def fit_and_publish(self):
+        with open_session() as session:
+            run = run_of(self.store, f"run{self.count}", latest_data(self.store, session))
+        publish(self.store, run.plan.run)
+        return run.plan.run
 
     @rule(pick=st.integers(0, 9), with_data=st.booleans())
     def rollback(self, pick, with_data):
@@ -200,6 +201,20 @@ class Nights(RuleBasedStateMachine):
         assert {each.night for each in pending(self.store)} == self.unjudged
 
 
+class FittedNights(Nights):
+    """The same with real fits, whose lists are checked too."""
+
+    def fit_and_publish(self):
+        return dwpz.fit(self.store, force=True, repeats=True).plan.run
+
+    @invariant()
+    def lists_are_for_the_served_users_and_items(self):
+        if self.served:
+            lists, rows = dwpz.recommend(self.store.location), self.truth(self.runs[self.served])
+            assert set(lists["user"]) == {user for user, _, _ in rows}
+            assert set(lists["item"]) <= {item for night in self.runs[self.served] for _, item, _ in night.rows}
+
+
 @contextmanager
 def killed_at(write):
     """Nothing reaches the disk from that write on, as if the process were gone."""
@@ -233,3 +248,5 @@ TestNights.settings = settings(
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
+TestFittedNights = FittedNights.TestCase
+TestFittedNights.settings = settings(TestNights.settings, max_examples=2)

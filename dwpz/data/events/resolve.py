@@ -42,7 +42,7 @@ def resolve_frame(
 
 
 def _by_type(rows: EventRows, schema: EventSchema, quality: str, dtype: type) -> np.ndarray:
-    column = np.full(len(rows), getattr(schema.event_type(None), quality), dtype)
+    column: np.ndarray = np.full(len(rows), getattr(schema.event_type(None), quality), dtype)
     for kind, key in zip(schema.event_types, keys_of([each.name for each in schema.event_types]), strict=True):
         column[rows.kinds == key] = getattr(kind, quality)
     return column

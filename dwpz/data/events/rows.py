@@ -34,7 +34,7 @@ def bits(column: np.ndarray) -> np.ndarray:
 def hashed(*columns: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row. Stores keep sums of it, so it must stay the same on every machine."""
     state = np.full(len(columns[0]), 0x9E3779B97F4A7C15, np.uint64)
-    for column in (*map(bits, columns), np.uint64(0)):
+    for column in (*map(bits, columns), np.zeros(1, np.uint64)):
         state ^= column
         state *= np.uint64(0xBF58476D1CE4E5B9)
         state ^= state >> np.uint64(29)

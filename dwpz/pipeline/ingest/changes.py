@@ -46,8 +46,8 @@ def appended(session: Session, store: Store, old: Layout, own: Layout) -> Layout
     log = replace(log, counts=old.counts + found.growth, users=found.users)
     if len(own.nights) == 1:
         [night], corrected = own.nights, min(found.lost, found.gained)
-        counts = {"new": found.gained - corrected, "had": night.rows - found.gained, "corrected": corrected}
-        night = replace(night, **counts, rewritten=found.lost / max(old.counts.events, 1))
+        night = replace(night, new=found.gained - corrected, had=night.rows - found.gained, corrected=corrected)
+        night = replace(night, rewritten=found.lost / max(old.counts.events, 1))
         log = replace(log, nights=(*old.nights, night))
     return embedded(store, within_limits(log), old.embedded)
 

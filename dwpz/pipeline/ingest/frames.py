@@ -80,11 +80,12 @@ def own_log(
 
 def write_log(
     store: Store,
-    batches: Iterable[pl.DataFrame],
+    frames: Iterable[pl.DataFrame],
     rows: int,
     schema: EventSchema,
     items: Described | None,
     session: Session,
+    batches: tuple[str, ...] = (),
 ) -> str:
     """Save about `rows` events, in frames of EVENT_COLUMNS, as a snapshot of one night. The pointer is not touched.
 
@@ -92,7 +93,9 @@ def write_log(
     """
     tasks = InlineTasks() if rows <= INLINE_ROWS else tasks_for(session, store, rows)
     with open_staging(tasks, store, "The stored data", rows, np.zeros(0, np.uint64)) as staging:
-        staged = staging.stage(lambda frames: ((frame, Tally()) for frame in frames), (0, batches))
-        night = replace(new_night(1, "replace", "an earlier version of the store", staged), migrated=True)
-        log = own_log(session, staging, staged, night, schema, items and descriptions_of(items))
+        staged = staging.stage(lambda piece: ((frame, Tally()) for frame in piece), (0, frames))
+        night = replace(
+            new_night(1, "replace", "an earlier version of the store", staged), migrated=True, batches=batches
+        )
+        log = own_log(session, staging, staged, night, schema, descriptions_of(items) if items else None)
     return save_layout(store, replace(log, overlap="add" if schema.clock == "none" else "skip"))

@@ -47,8 +47,8 @@ def events(
     Returns
     -------
     polars.DataFrame or None
-        `user`, `item`, `time` (UTC), and `rating` or `count`; then `event` and `basket` if the log has them. Each user's
-        rows are together, oldest first. None if `output` is given.
+        `user`, `item`, `time` (UTC), and `rating` or `count`; then `event` and `basket` if the log has them. Each
+        user's rows are together, oldest first. None if `output` is given.
 
     Examples
     --------

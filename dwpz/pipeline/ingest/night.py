@@ -4,12 +4,14 @@ import logging
 from contextlib import ExitStack
 from dataclasses import replace
 
+from dwpz.data.events.counts import Counts
 from dwpz.errors import InputError, StoreError
 from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.forget import without_forgotten
 from dwpz.pipeline.ingest.changes import appended, replacing, within_limits
 from dwpz.pipeline.ingest.reading import Request, Stored, is_ambiguous, read_night
 from dwpz.pipeline.ingest.tables import embedded
+from dwpz.pipeline.migration.batches import was_counted
 from dwpz.store.events.layout import Layout, Night
 from dwpz.store.log import EventLog, save_layout
 from dwpz.store.pointer import Pending, move_pointer, read_pointer
@@ -37,6 +39,9 @@ def ingest_night(session: Session, store: Store, request: Request) -> tuple[str,
     with ExitStack() as stack:
         own = read_night(session, store, request, stored, stack)
         if stored.log and request.append:
+            if was_counted(store, stored.log, own):
+                log.info("The store had the events of %s before it was migrated.", own.nights[0].source)
+                own = replace(own, layers=(), counts=Counts(), nights=(replace(own.nights[0], rows=0, new=0),))
             new = appended(session, store, stored.log, own)
             _refuse_ambiguous(new, stored.log)
         else:
@@ -107,7 +112,7 @@ def _is_resent(night: Night, old: Layout) -> bool:
 
 
 def _adds_nothing(store: Store, new: Layout, old: Layout) -> bool:
-    """A night that only repeats part of the log is still recorded: its rows must outlast the nights that they repeat."""
+    """A night that only repeats part of the log is still recorded, so that its rows outlast the nights before it."""
     night = new.nights[-1]
     if new.overlap != old.overlap:
         return False

@@ -17,8 +17,8 @@ from dwpz.errors import BusyError, InputError
 from dwpz.io.formats.tables import Source
 from dwpz.io.options import ReadOptions
 from dwpz.io.scan.batches import read_piece
-from dwpz.io.scan.plan import plan_scan
 from dwpz.io.scan.finish import finish_scan
+from dwpz.io.scan.plan import plan_scan
 from dwpz.io.schema.events import EventSchema
 from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.cluster.tasks import InlineTasks

@@ -34,6 +34,7 @@ class Night:
     rewritten: float = 0.0  # the share of the stored events that it changed or dropped
     replaced: str | None = None  # the snapshot that it replaced, if any
     migrated: bool = False  # it has one row for each user and item, however many events they stand for
+    batches: tuple[str, ...] = ()  # if migrated, the digests of the files behind it
     apart: bool = False  # its rows add to equal rows of other nights, rather than repeat them
 
 
