@@ -249,4 +249,4 @@ TestNights.settings = settings(
     suppress_health_check=list(HealthCheck),
 )
 TestFittedNights = FittedNights.TestCase
-TestFittedNights.settings = settings(TestNights.settings, max_examples=2)
+TestFittedNights.settings = settings(TestNights.settings, max_examples=2, stateful_step_count=8)
