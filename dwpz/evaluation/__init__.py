@@ -1,1 +1,1 @@
-"""Splits and metrics, on arrays."""
+"""Splits of a log, baselines and metrics."""

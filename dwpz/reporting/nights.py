@@ -67,7 +67,9 @@ def _plot(name: str, nights: list[Verdict]) -> Plot:
     points = [
         Point(
             round(100 * (place + 0.5) / len(nights), 1),
-            *(height(figure.value + errors * figure.error) for errors in (0, 2, -2)),
+            height(figure.value),
+            height(figure.value + 2 * figure.error),
+            height(figure.value - 2 * figure.error),
             label=f"{nights[place].time[:10]}: {figure.value:.3f}, on {nights[place].arrived:,} new events",
             doubtful=name in nights[place].doubts or nights[place].forced,
         )

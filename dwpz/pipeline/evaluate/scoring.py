@@ -102,5 +102,5 @@ def score_baselines(
             rows = find_sorted(given.keys, people.keys)
             lists = Rows.stack([Rows.empty(1, answers.width), given.places]).take(rows + 1)
             tallies["lists"] = score_lists(answers, lists, test.top, lists.values.astype(np.int64))
-            unlisted = np.count_nonzero(rows < 0)
+            unlisted = int(np.sum(rows < 0))
     return BaselineScores(tallies, item_counts(people), len(answers.values), unlisted)

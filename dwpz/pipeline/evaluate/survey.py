@@ -53,8 +53,8 @@ def _survey_partition(log: EventLog, split: Split, relevance: Relevance, partiti
     return Survey(
         users=int(is_known(users.people).sum()),
         events=len(events.items),
-        baskets=np.count_nonzero(np.diff(events.owners, prepend=-1) | np.diff(events.baskets, prepend=-1)),
-        tested=np.count_nonzero(answers.lengths),
+        baskets=int(np.count_nonzero(np.diff(events.owners, prepend=-1) | np.diff(events.baskets, prepend=-1))),
+        tested=int(np.count_nonzero(answers.lengths)),
         items=ItemTotals.of(events, relevance.chosen(events), recent_from, relevance.like_at),
         seen=np.bincount(events.items, minlength=events.width) > 0,
         answered=np.bincount(answers.columns, minlength=events.width) > 0,

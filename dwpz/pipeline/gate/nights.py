@@ -37,9 +37,9 @@ class Change:
 def unjudged_changes(store: Store, served_snapshot: str, latest: str) -> list[Change]:
     """Each night is judged alone, so a sound one neither hides a bad one nor falls with it."""
     pointer = read_pointer(store)
-    start = pointer.pending[0].before if pointer.pending else latest
-    changes = [] if pointer.vouched or start in (served_snapshot, None) else [Change(served_snapshot, str(start))]
-    trusted = pointer.vouched if pointer.vouched == start and start else served_snapshot
+    start = (pointer.pending[0].before if pointer.pending else latest) or served_snapshot
+    changes = [] if pointer.vouched or start == served_snapshot else [Change(served_snapshot, start)]
+    trusted = start if pointer.vouched == start else served_snapshot
     for entry in pointer.pending:
         replaces = night_of(store, entry).mode == "replace"
         changes = [] if replaces else changes  # what a whole export has replaced no longer matters

@@ -96,7 +96,7 @@ def _taste(past: Past, rows: np.ndarray, items: np.ndarray) -> Figure | None:
     both = np.column_stack([items, rivals])
     had = find_sorted(histories.pair_keys, (rows[:, None] * histories.width + both).ravel()).reshape(both.shape) >= 0
     nearness = np.where(had, _HAD, np.einsum("ek,erk->er", tastes[rows], past.vectors[both]))
-    usable = past.vectors.any(axis=1)[both] & (histories.lengths[rows, None] > 0) & (past.repeats | ~had)
+    usable = past.vectors[both].any(axis=2) & (histories.lengths[rows, None] > 0) & (past.repeats | ~had)
     compared = usable[:, :1] & usable[:, 1:]
     wins = (compared * (1 + np.sign(nearness[:, :1] - nearness[:, 1:])) / 2).sum(axis=1)
     tested = compared.any(axis=1)
