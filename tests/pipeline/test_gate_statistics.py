@@ -1,5 +1,7 @@
 """The gate's errors and rules, on figures alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -57,6 +59,12 @@ def test_a_sound_night_does_not_pay_for_the_bad_ones_before_it():
     history = nights("live_popularity", [0.5, 0.5, 0.5, 0.5, 0.75], 0.1, expected=0.8)
     assert refused(history[:-1])
     assert not live_shortfalls(history)
+
+
+def test_a_forced_night_sets_the_standard_only_until_good_ones_have_followed():
+    low, *sound = nights("live_popularity", [0.55, 0.8, 0.8, 0.8], 0.01, expected=0.8)
+    assert not refused([replace(low, forced=True), low])
+    assert refused([replace(low, forced=True), *sound, low])
 
 
 @pytest.mark.parametrize(

@@ -77,13 +77,14 @@ def _is_surely_sound(name: str, nights: Sequence[Verdict]) -> bool:
 
 def _reference(name: str, earlier: Sequence[Verdict], first: Verdict) -> Figure | None:
     """What good nights score, or else what the data promised before the first pooled night. None if that is chance."""
-    good = [night for night in earlier if not night.doubts][-_MOST_USUAL:]
-    options = [first.expected.get(name)]
-    if len(good) >= _FEWEST_USUAL or any(night.forced for night in good):
-        history = usual([night.figures[name] for night in good])
-        if history.value - LIVE[name].chance > 4 * history.error or any(night.forced for night in good):
-            options = [history]
-    return next((each for each in options if each and each.value - LIVE[name].chance > 3 * each.error), None)
+    chance, reference = LIVE[name].chance, first.expected.get(name)
+    good = [night.figures[name] for night in earlier if not night.doubts and not night.forced][-_MOST_USUAL:]
+    forced = [night.figures[name] for night in earlier if night.forced]
+    if len(good) >= _FEWEST_USUAL and usual(good).value - chance > 4 * usual(good).error:
+        reference = usual(good)
+    elif forced and reference and _errors_below(name, usual([*forced, *good]), reference) >= DOUBTED:
+        reference = usual([*forced, *good])  # the user has said that the data now looks like this
+    return reference if reference and reference.value - chance > 3 * reference.error else None
 
 
 def holdout_shortfall(nights: Sequence[Verdict], figures: dict[str, Figure], max_drop: float) -> Shortfall | None:
