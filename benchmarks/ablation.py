@@ -17,7 +17,7 @@ import dwpz
 from dwpz.data.synth.planted import planted
 from dwpz.errors import DwpzError
 from dwpz.evaluation.splits import Protocol
-from dwpz.io.formats.tables import Source
+from dwpz.io.formats.parts import Source
 
 SYSTEMS = {"own": "w = 0", "pooled": "w = 1", "prior": "Shared prior only", "learned": "Optimised for each user"}
 METRICS = {"auc": "AUC", "log_loss": "Log loss", "ndcg": "NDCG@10"}

@@ -6,19 +6,18 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
-from dwpz.data.build import build_snapshot
 from dwpz.data.features.encoding import encode, learn_and_encode, learn_basis
 from dwpz.data.ids import text_array
-from dwpz.data.snapshot import Column
+from dwpz.data.log import Column
 from dwpz.data.synth.planted import planted
 from dwpz.store.store import Store
 from tests.data.helpers import plain
+from tests.hybrid.helpers import columns_of
 
 
 @pytest.fixture(scope="module")
 def columns():
-    data = planted(10, 600, 100)
-    return {column.name: column for column in build_snapshot(data.ratings, data.items).columns}
+    return {column.name: column for column in columns_of(planted(10, 600, 100).items)}
 
 
 def rows_of(columns, rows):
@@ -47,6 +46,14 @@ def test_texts_in_any_script_meet_on_shared_words(texts):
     assert (weights @ weights.T).toarray()[0] == pytest.approx([1, 1, 0])
 
 
+def test_a_very_long_text_keeps_a_bounded_number_of_terms():
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in random.zipf(1.2, 30_000) % 50_000) for _ in range(12)]
+    weights = learn_and_encode([Column("text", "text", text_array(texts))], 12, False)[1].terms[0].weights
+    assert list(weights.lengths) == [128] * 12
+    np.testing.assert_allclose(np.bincount(weights.owners, weights.values**2), 1, rtol=1e-5)
+
+
 def test_each_topic_tells_its_genre_on_items_that_it_was_not_learned_from(columns):
     basis = learn_basis(rows_of(columns.values(), slice(400)), topics=True)
     unseen = rows_of([columns["synopsis"]], slice(400, None))
@@ -59,7 +66,7 @@ def test_each_topic_tells_its_genre_on_items_that_it_was_not_learned_from(column
 
 @pytest.mark.parametrize(
     ("names", "count"),
-    [(["synopsis", "genres"], 10), (["genres"], 10), (["synopsis"], 10), (["year", "budget"], 2), ([], 0)],
+    [(["synopsis", "genres"], 10), (["genres"], 10), (["synopsis"], 10), (["minutes", "budget"], 2), ([], 0)],
 )
 def test_topics_come_from_the_columns_that_exist(names, count, columns):
     topics = learn_and_encode([columns[name] for name in names], 600, topics=True)[1].topics

@@ -1,89 +1,107 @@
-"""`hybrid` fitted in this process, without a store or a cluster."""
+"""The rating model fitted in this process, on splits of planted data."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any
+from functools import cache
 
 import numpy as np
+import polars as pl
 
-from dwpz.data.build import build_snapshot
 from dwpz.data.features.encoding import learn_and_encode
+from dwpz.data.ids import text_array
+from dwpz.data.log import Column
 from dwpz.data.synth.planted import planted
-from dwpz.evaluation.intervals import Bootstrap
-from dwpz.evaluation.metrics import Tally, score_lists, score_probabilities
-from dwpz.models.base import Context
-from dwpz.models.inputs import Settings
+from dwpz.models.events import Events
+from dwpz.models.hybrid.config import HybridConfig
+from dwpz.models.hybrid.rating.model import RatingModel
+from dwpz.models.inputs import Content, Settings
+from dwpz.numerics.auc import auc_by_row
 from dwpz.numerics.rows import Rows
-from dwpz.pipeline.evaluate.folds import trials_of
-from tests.parzen.worlds import all_items, everyone, prepare
+from tests.driver import people_of, prepare
+
+_KINDS = {"title": "text", "genres": "list", "synopsis": "text"}
 
 
-@dataclass
-class Fitted:
-    model: Any
-    context: Context
+def fit(people, content=None, like_at=4.0, config=None, parent=None, **settings):
+    settings = Settings(like_at=like_at, **settings)
+    return prepare(people, content, settings, config=config or HybridConfig(), parent=parent, kind=RatingModel)
+
+
+def columns_of(items):
+    return [
+        Column(one.name, _KINDS[one.name], text_array(one))
+        if one.name in _KINDS
+        else Column(one.name, "number", one.cast(pl.Float64).to_numpy())
+        for one in items.drop("item")
+    ]
+
+
+@dataclass(frozen=True)
+class World:
+    ratings: Rows
+    content: Content
+    times: np.ndarray | float = np.nan  # of each rating
 
     @staticmethod
-    def of(data, content, settings):
-        model, results = prepare(data, content, settings)
-        return Fitted(model, Context(data, content, settings, results.__getitem__))
+    def of(ratings, items):
+        """From frames whose ids are consecutive numbers."""
+        users, columns = (ratings[name].cast(int).to_numpy() for name in ("user", "item"))
+        users, columns = users - users.min(), columns - items["item"].cast(int).min()
+        rows = Rows.from_entries(users, columns, ratings["rating"].to_numpy(), (users.max() + 1, len(items)))
+        return World(rows, learn_and_encode(columns_of(items), len(items), topics=False)[1])
 
-    @cached_property
-    def people(self):
-        return everyone(self.context.data)
+    def hidden(self, protocol):
+        """A fifth of the ratings, all but about ten of every third user's, or a fifth of the items."""
+        ratings, random = self.ratings, np.random.default_rng(0)
+        luck = random.random(len(ratings.values))
+        return {
+            "warm": luck < 0.2,
+            "few": (ratings.owners % 3 == 0) & (luck * ratings.lengths[ratings.owners] > 10),
+            "cold": (random.random(ratings.width) < 0.2)[ratings.columns],
+        }[protocol]
 
-    @cached_property
-    def fits(self):
-        return self.model.fit(self.people)
+    def people(self, hidden):
+        seen, times = self.ratings.keep(~hidden), np.broadcast_to(self.times, len(hidden))[~hidden]
+        shape = len(seen), seen.width
+        return people_of(Events.from_entries(seen.owners, seen.columns, shape, values=seen.values, times=times))
 
-    def lists(self, top=10, allowed=None):
-        return self.model.rank(self.people, self.fits, top, allowed, self.people.histories)
+    def tested(self, hidden, **options):
+        hidden = self.hidden(hidden) if isinstance(hidden, str) else hidden
+        return Outcome(fit(self.people(hidden), self.content, **options), self.ratings.keep(hidden))
 
-    def p_like(self):
-        """Users by items."""
-        return self.model.predict(self.people, self.fits, all_items(self.people)).reshape(len(self.people), -1)
+    def with_values(self, values):
+        return replace(self, ratings=self.ratings.with_values(values))
 
 
-def fit_snapshot(snapshot, settings):
-    _, content = learn_and_encode(snapshot.columns, snapshot.data.ratings.width, topics=False)
-    return Fitted.of(snapshot.data, content, settings)
+class Outcome:
+    """Every user counts equally in each figure."""
+
+    def __init__(self, fitted, test):
+        self.fitted, self.test = fitted, test
+        self.p_like = fitted.model.predict(fitted.people, fitted.fits, test)
+        self.liked, self.weights = test.values >= fitted.context.settings.like_at, 1 / test.lengths[test.owners]
+        self.auc = np.nanmean(auc_by_row(test.starts, self.p_like, self.liked))
+        right = np.where(self.liked, self.p_like, 1 - self.p_like)
+        self.log_loss = -np.average(np.log(right.clip(1e-6)), weights=self.weights)
+
+
+def calibration_error(*outcomes):
+    p_like, liked, weights = (
+        np.concatenate([getattr(one, name) for one in outcomes]) for name in ("p_like", "liked", "weights")
+    )
+    gaps = ((p_like - liked) * weights)[np.argsort(p_like)]
+    return sum(abs(tenth.sum()) for tenth in np.array_split(gaps, 10)) / weights.sum()
 
 
 @cache
-def ordinary_data():
-    """With more items than are ever scored whole."""
-    return planted(users=400, items=1500, ratings=20_000, seed=1)
-
-
-@cache
-def ordinary_snapshot():
-    return build_snapshot(ordinary_data().ratings, ordinary_data().items)
+def ordinary_world():
+    data = planted(users=400, items=1500, ratings=20_000, seed=1)
+    return World.of(data.ratings, data.items)
 
 
 @cache
 def ordinary(protocol="warm", sharing="learned"):
-    """A trial on planted taste groups, and the model that was fitted without its hidden ratings."""
-    return fit_trial(ordinary_snapshot(), protocol, sharing)
-
-
-def fit_trial(snapshot, protocol, sharing="learned", like_at=None):
-    (trial,) = trials_of(snapshot, protocol, Settings(top=10, like_at=like_at))
-    return trial, fit_snapshot(trial.training, replace(trial.settings, sharing=sharing))
-
-
-def tally_of(trial, fitted):
-    exam, model = trial.exam, fitted.model
-    people = exam.people(trial.training.data, np.arange(len(exam.users)))
-    fits, tally = model.fit(people), Tally()
-    if trial.settings.like_at is not None:
-        asked = exam.answers.with_values(0 * exam.answers.values)
-        tally = score_probabilities(exam.answers, model.predict(people, fits, asked))
-    return tally | score_lists(exam.answers, model.rank(people, fits, 10, exam.allowed, people.histories).scores, 10)
-
-
-def means(tally):
-    users = np.arange(len(tally.metrics["ndcg"]))
-    return {name: values[0] for name, values in Bootstrap(users, seed=0).means(tally).items()}
+    """Planted taste groups."""
+    return ordinary_world().tested(protocol, sharing=sharing)
 
 
 def random_rows(random, lengths, width):

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime, minimize
 
-from dwpz.models.hybrid.correction import CORRECTION, OWN_MASS, SUMS, errors, personalise, write_sums
-from dwpz.models.hybrid.distances import PERSON, SOURCES
-from tests.hybrid.literal import ITEMS, random_problem
+from dwpz.models.hybrid.rating.kernel.sums import SUMS, errors, personalise, write_sums
+from tests.hybrid.literal import ITEMS, SOURCES, random_problem
 
 # Each person's own ratings, queries and listed sources.
 CASES = {
@@ -15,7 +14,7 @@ CASES = {
 
 
 def kernel_sums(problem):
-    sums = np.full((len(problem.asked.columns), SUMS), np.nan, np.float32)
+    sums = np.full(len(problem.asked.columns), np.nan, SUMS)
     for table in problem.tables():
         write_sums(table, problem.parameters.vectors, sums)
     return sums
@@ -24,14 +23,14 @@ def kernel_sums(problem):
 def assert_literal(problem):
     vectors = problem.parameters.vectors
     literal = [problem.sums(person, entry, vectors[person]) for entry, person in enumerate(problem.asked.owners)]
-    expected = [[sums[column] for column in range(SUMS)] for sums in literal]
-    np.testing.assert_allclose(kernel_sums(problem), expected, rtol=2e-4, atol=1e-4)
+    expected = [[sums[column] for column in SUMS.names] for sums in literal]
+    np.testing.assert_allclose(kernel_sums(problem).tolist(), expected, rtol=2e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("term_columns", [0, 2])
+@pytest.mark.parametrize(("term_columns", "timed"), [(0, False), (2, True)])
 @pytest.mark.parametrize("case", CASES)
-def test_every_sum_matches_the_equation(case, term_columns):
-    assert_literal(random_problem(CASES[case], term_columns))
+def test_every_sum_matches_the_equation(case, term_columns, timed):
+    assert_literal(random_problem(CASES[case], term_columns, timed))
 
 
 def test_sums_match_across_several_tables():
@@ -45,17 +44,17 @@ def test_a_rating_never_predicts_itself_at_any_bandwidth(log_sharpness):
     problem = random_problem([(40, 80, 0)])
     problem.parameters.vectors[:, : problem.parameters.blocks] = log_sharpness
     rated, sums = np.isin(problem.asked.columns, problem.own.columns), kernel_sums(problem)
-    np.testing.assert_allclose(sums[:, OWN_MASS], (40 - rated) * (log_sharpness < 0), atol=0.01)
-    assert np.isfinite(sums[:, CORRECTION]).all()
+    np.testing.assert_allclose(sums["own_mass"], (40 - rated) * (log_sharpness < 0), atol=0.01)
+    assert np.isfinite(sums["correction"]).all()
 
 
 @pytest.mark.parametrize("person", [(40, 8, SOURCES), (0, 6, 5), (1, 2, 0), (5, 260, 2)], ids=str)
 def test_the_gradient_matches_finite_differences(person):
     problem = random_problem([(3, 2, 1), person], seed=1)
     (table,), vector = problem.tables(), problem.parameters.vectors[1]
-    losses, gradients = errors(table, problem.parameters.vectors, problem.targets)
-    pieces, used = table.pieces[:, PERSON] == 1, np.isfinite(vector)
-    assert losses[pieces].sum() == pytest.approx(problem.loss(1, vector), rel=1e-4)
+    loss, gradients = errors(table, problem.parameters.vectors, problem.targets)
+    pieces, used = table.pieces["person"] == 1, np.isfinite(vector)
+    assert loss == pytest.approx(problem.loss(0, problem.parameters.vectors[0]) + problem.loss(1, vector), rel=1e-4)
 
     expected = np.zeros(len(vector))
     expected[used] = approx_fprime(vector[used], lambda at: problem.loss(1, _filled(vector, used, at)), 1e-6)
@@ -71,13 +70,13 @@ def _filled(vector, mask, values):
 def test_personalising_finds_scipys_mode_and_moves_nothing_else():
     problem, noise = random_problem([(30, 16, 4), (12, 10, 0)], seed=2), 0.3
     vectors, steps = problem.parameters.vectors, np.zeros(2, np.int32)
-    before, freedom = vectors.copy(), np.where(np.arange(vectors.shape[1]) < problem.parameters.blocks + 4, 1.0, 0.0)
+    before, deviations = vectors.copy(), np.where(np.arange(vectors.shape[1]) < problem.parameters.blocks + 4, 1.0, 0.0)
     (table,) = problem.tables()
-    personalise(table, vectors, problem.targets, freedom, noise, steps)
+    personalise(table, vectors, problem.targets, deviations, noise, steps)
     assert steps.all()
 
     for person, prior in enumerate(before):
-        free = np.isfinite(prior) & (freedom > 0)
+        free = np.isfinite(prior) & (deviations > 0)
 
         def objective(at, person=person, prior=prior, free=free):
             return problem.loss(person, _filled(prior, free, at)) / noise + ((at - prior[free]) ** 2).sum() / 2
@@ -85,11 +84,3 @@ def test_personalising_finds_scipys_mode_and_moves_nothing_else():
         start, best = objective(prior[free]), minimize(objective, prior[free], method="L-BFGS-B", tol=1e-5).fun
         assert start - objective(vectors[person, free]) > 0.9 * (start - best) > 0
         np.testing.assert_array_equal(vectors[person, ~free], prior[~free])
-
-
-def test_the_kernel_between_items_is_the_one_in_the_sums():
-    problem = random_problem([(1, 1, 0)])
-    sharpness = np.exp(problem.parameters.vectors[0, : problem.parameters.blocks])
-    item = int(np.argmax((problem.terms**2).sum(axis=1) > 1.99))  # it has terms in both columns
-    expected = np.exp(-sharpness @ problem.distances(item, np.arange(ITEMS)))
-    np.testing.assert_allclose(problem.space.kernel(item, sharpness), expected, rtol=1e-4)

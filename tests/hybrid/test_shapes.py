@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dwpz.models.inputs import Dataset, Embedding, Settings
+from dwpz.models.inputs import Embedding
 from dwpz.models.records import take
 from dwpz.numerics.auc import auc_by_row
 from dwpz.numerics.rows import Rows
-from tests.hybrid.helpers import Fitted, random_rows
-from tests.parzen.worlds import content_of, dataset, keys, opposed_tastes
-from tests.test_contract import assert_sound
+from tests.driver import people_of
+from tests.hybrid import helpers
+from tests.parzen.worlds import content_of, opposed_tastes, users_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -20,8 +20,10 @@ LIKE_AT = 3.25
 
 
 def fit(table, content):
-    fitted = Fitted.of(dataset(table), content, Settings(like_at=LIKE_AT))
-    assert_sound(fitted.model, fitted.people, fitted.fits)
+    fitted = helpers.fit(users_of(table), content, LIKE_AT)
+    fits, p_like = fitted.fits, fitted.p_like()
+    assert all(np.isfinite(part).all() for part in (fits.bandwidths, fits.weights.values, fits.accuracy, fits.gain))
+    assert ((p_like >= 0) & (p_like <= 1)).all()
     return fitted
 
 
@@ -80,19 +82,18 @@ def test_embeddings_reach_new_items(width):
 
 def test_a_user_with_a_hundred_thousand_ratings_takes_linear_memory():
     random, items = np.random.default_rng(0), 100_500
-    ratings, feature = random_rows(random, [100_000, *[20] * 30], items), random.normal(size=(items, 1))
+    ratings, feature = helpers.random_rows(random, [100_000, *[20] * 30], items), random.normal(size=(items, 1))
     ratings = ratings.with_values(np.rint(3 + feature[ratings.columns, 0]).clip(1, 5))
-    data, heavy = Dataset(ratings, "ratings", keys(31, 1), keys(items, 2)), np.array([0])
+    heavy = np.array([0])
     tracemalloc.start()
     try:
-        fitted = Fitted.of(data, content_of(feature), Settings(like_at=4))
-        lists = take(fitted.lists(), heavy).scores
+        fitted = helpers.fit(people_of(ratings), content_of(feature))
+        fits = take(fitted.fits, heavy)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert peak < 1e9
     unseen = np.setdiff1d(np.arange(items), ratings.columns[ratings.span(0)])
-    assert np.isin(lists.columns, unseen).sum() == 10
     asked = Rows.from_lengths(np.array([len(unseen)]), unseen, 0 * unseen, items)
-    p_like = fitted.model.predict(fitted.people.take(heavy), take(fitted.fits, heavy), asked)
+    p_like = fitted.model.predict(fitted.people.take(heavy), fits, asked)
     assert auc_by_row(asked.starts, p_like, feature[unseen, 0] > 0.5)[0] > 0.95

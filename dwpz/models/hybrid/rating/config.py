@@ -9,7 +9,9 @@ class FactorizationConfig:
     audience_rank: int = 31  # of the decomposition of who rated what
     sweeps: int = 8
     refresh_sweeps: int = 3  # on all ratings after validation, and in an incremental fit
-    newton_steps: int = 2  # over every user, when the panel is only a sample
+    # Passes over every user when the panel is only a sample: before validation, and in place of the refreshing sweeps.
+    newton_steps: int = 2
+    final_newton_steps: int = 1
     # Where the prior variances start.
     user_bias_variance: float = 0.2
     user_factor_variance: float = 0.15

@@ -103,8 +103,10 @@ def _factor_steps(summary: LogSummary, config: HybridConfig, previous: str | Non
     sizes, validating, sampled = config.rating.factorization, previous is None, summary.events > config.panel_events
     if validating:
         name, sweeps, newton_steps = "rating-validation-factors", sizes.sweeps, sizes.newton_steps * sampled
-    else:  # a sweep over a sample would forget what the others have said
-        name, sweeps, newton_steps = FACTORS, sizes.refresh_sweeps * (not sampled), int(sampled)
+    elif sampled and sizes.final_newton_steps:  # a sweep over the panel would forget what the others have said
+        name, sweeps, newton_steps = FACTORS, 0, sizes.final_newton_steps
+    else:
+        name, sweeps, newton_steps = FACTORS, max(sizes.refresh_sweeps, 1), 0
     at_once = max(_WORK_IN_A_STEP // (min(summary.events, config.panel_events) + _ITEM_WORK * summary.items + 1), 1)
     steps: list[Step | Reduction] = []
     for done in range(0, sweeps, at_once):
