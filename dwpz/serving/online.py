@@ -50,8 +50,8 @@ class Online:
         rules = self._rules(options)
         who = Visitors.strangers(run, text_array([VISITOR])) if user is None else self._find(user)
         if fresh:
-            stored = who.people(run) if isinstance(who, StoredUsers) else None
-            visitor, unknown = with_fresh_events(run, who.ids[0], stored, fresh)
+            person = who.people(run) if isinstance(who, StoredUsers) else None
+            visitor, unknown = with_fresh_events(run, who.ids[0], person, fresh)
             who = visitor if len(unknown) < len(fresh) else who
         return Listing(who.basis, self._listed(best_lists(run, who, rules), slice(None), options), unknown)
 

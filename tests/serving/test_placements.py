@@ -171,8 +171,9 @@ def test_complements_are_the_sauce_and_neither_other_mains_nor_bananas(grocer):
 def test_without_baskets_a_users_whole_history_is_one(shop):
     had = dwpz.events(shop).select("user", "item").unique()
     beside = had.join(had.filter(item="i0"), "user", "semi")["item"]
-    found = dwpz.similar(shop, "i0", together=True, top=3)["similar"]
-    assert found.is_in(beside.implode()).to_list() == [True] * 3
+    counts = Counter(beside.filter(beside != "i0"))
+    found = dwpz.similar(shop, "i0", together=True, top=2)["similar"]
+    assert [counts[item] for item in found] == [count for _, count in counts.most_common(2)]
 
 
 def test_a_launch_goes_to_those_who_buy_its_like_rather_than_to_the_busiest(grocer):
