@@ -19,7 +19,7 @@ SYSTEMS = {
     "learned": ("dwpz", "The model as it is served: it learns how far each user can rely on the others."),
     "prior": ("Not tuned per user", "The same model, with one set of settings for all users."),
     "own": ("Own data only", "The same model when it may use nothing but a user's own history and the item table."),
-    "pooled": ("Everything pooled", "The same model when all other users count alike, whatever their taste."),
+    "pooled": ("Everything pooled", "The same model when every other user's data has the same weight."),
     "item_average": ("Item average", "The items with the best average rating, the same for everyone."),
     "popularity": ("Popularity", "The items that the most users have ever had, the same for everyone."),
     "recent_best_sellers": (
