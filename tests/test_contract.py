@@ -8,12 +8,12 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from dwpz.models.base import Parent
 from dwpz.models.inputs import ModelName, Settings, Sharing
 from dwpz.models.records import take
 from dwpz.models.results import Flag
 from dwpz.numerics.rows import Rows
-from tests.parzen.worlds import all_items, content_of, dataset, everyone, newcomers, opposed_tastes, prepare
+from tests.driver import all_items, prepare
+from tests.parzen.worlds import content_of, newcomers, opposed_tastes, users_of
 
 pytestmark = [pytest.mark.parametrize("name", get_args(ModelName)), pytest.mark.filterwarnings("error::RuntimeWarning")]
 
@@ -33,9 +33,11 @@ def awkward():
 @cache
 def fitted(name, sharing="learned"):
     table, features = awkward()
-    data = dataset(table)
-    model, _ = prepare(data, content_of(features), Settings(model=name, like_at=3.5, sharing=sharing))
-    return model, everyone(data), model.fit(everyone(data))
+    return parts_of(prepare(users_of(table), content_of(features), Settings(model=name, like_at=3.5, sharing=sharing)))
+
+
+def parts_of(prepared):
+    return prepared.model, prepared.people, prepared.fits
 
 
 def assert_sound(model, people, fits, top=5):
@@ -46,7 +48,7 @@ def assert_sound(model, people, fits, top=5):
     for part in (fits.bandwidths, fits.weights.values, fits.rest_weight, fits.accuracy, fits.gain):
         assert np.isfinite(part).all()
     assert (fits.weights.values >= 0).all()
-    assert (fits.weights.columns != people.users[fits.weights.owners]).all()
+    assert (fits.weights.columns != people.panel_rows[fits.weights.owners]).all()
     p_like = model.predict(people, fits, all_items(people)).reshape(count, items)
     assert ((p_like >= 0) & (p_like <= 1)).all()
 
@@ -54,6 +56,7 @@ def assert_sound(model, people, fits, top=5):
     np.testing.assert_array_equal(lists.scores.lengths, np.minimum(top, items - people.histories.lengths))
     np.testing.assert_allclose(lists.p_like, p_like[lists.scores.owners, lists.scores.columns], atol=1e-5)
     assert np.isfinite(lists.scores.values).all()
+    np.testing.assert_allclose(model.score(people, fits, lists.scores), lists.scores.values, rtol=1e-4, atol=1e-12)
     for person in range(count):
         span, seen = lists.scores.span(person), people.histories.columns[people.histories.span(person)]
         assert len(set(lists.scores.columns[span]) - set(seen)) == span.stop - span.start
@@ -93,9 +96,8 @@ def test_the_fallback_is_sound_and_takes_no_steps(name):
 )
 @pytest.mark.parametrize("features", [0, 2], ids=["no content", "constant content"])
 def test_the_smallest_data_sets(name, table, features):
-    data = dataset(np.array(table, float))
-    model, _ = prepare(data, content_of(np.zeros((len(table[0]), features))), Settings(model=name, like_at=3))
-    assert_sound(model, everyone(data), model.fit(everyone(data)))
+    content = content_of(np.zeros((len(table[0]), features)))
+    assert_sound(*parts_of(prepare(users_of(np.array(table, float)), content, Settings(model=name, like_at=3))))
 
 
 def test_results_are_the_same_to_the_bit_in_any_block_or_thread(name):
@@ -154,28 +156,32 @@ def test_an_explanation_adds_up_to_the_prediction_and_the_score(name, sharing, u
     person, fit = people.take(np.array([user])), take(fits, np.array([user]))
     lists = model.rank(person, fit, 80, None, person.histories)
     for place in (0, 10, -1):
-        parts = model.explain(person, fit, int(lists.scores.columns[place]))
+        explanation = model.explain(person, fit, int(lists.scores.columns[place]))
+        parts, factors = explanation.like, explanation.score_factors
         total = parts.prior + parts.own.sum() + parts.others.sum() + parts.rest
         assert total == pytest.approx(lists.p_like[place], abs=1e-4)
-        assert np.prod(list(parts.score_factors.values())) == pytest.approx(lists.scores.values[place], rel=1e-3)
+        assert np.prod(list(factors.values())) == pytest.approx(lists.scores.values[place], rel=1e-3)
         assert (len(parts.own), len(parts.others)) == (len(parts.own_items), len(parts.sources))
         assert min(parts.own_evidence, parts.others_evidence) >= 0
 
 
-def test_nothing_is_more_similar_to_an_item_than_itself(name):
-    for item in (0, 79):
-        kernel = fitted(name)[0].similar(item)
-        assert kernel.shape == (80,)
-        assert 0 <= kernel.min() < kernel.max() <= 1 + 1e-6
-        assert kernel[item] == pytest.approx(kernel.max())
+def test_similar_items_are_others_that_qualify_best_first(name):
+    allowed = np.arange(80) % 3 != 1
+    similar = fitted(name)[0].similar(np.array([0, 79]), 10, allowed)
+    for row, item in enumerate((0, 79)):
+        others, values = similar.columns[similar.span(row)], similar.values[similar.span(row)]
+        assert item not in others
+        assert allowed[others].all()
+        assert 0 <= values[-1] < values[0] <= 1 + 1e-6
+        assert (np.diff(values) <= 0).all()
 
 
 @pytest.mark.parametrize("features", [0, 3], ids=["no content", "content"])
 def test_an_increment_takes_new_users_and_items(name, features):
     table, content = awkward()
-    data, settings = dataset(table), Settings(model=name, like_at=3.5)
-    before = replace(dataset(table[:-5, 3:]), user_keys=data.user_keys[:-5], item_keys=data.item_keys[3:])
-    _, results = prepare(before, content_of(content[3:, :features]), settings)
-    parent = Parent(results.__getitem__, np.array([*range(45), *[-1] * 5]), np.array([*[-1] * 3, *range(77)]))
-    model, _ = prepare(data, content_of(content[:, :features]), settings, parent)
-    assert_sound(model, everyone(data), model.fit(everyone(data)))
+    people, settings = users_of(table), Settings(model=name, like_at=3.5)
+    before = prepare(
+        replace(users_of(table[:-5, 3:]), keys=people.keys[:-5]), content_of(content[3:, :features]), settings
+    )
+    parent = before.as_parent(np.array([*[-1] * 3, *range(77)]), np.array([*range(45), *[-1] * 5]))
+    assert_sound(*parts_of(prepare(people, content_of(content[:, :features]), settings, parent=parent)))

@@ -71,7 +71,7 @@ def write_summary(run: RecommenderRun, total: BlockTotals) -> tuple[dict[str, in
         helpfulness = total.helpfulness.dense(len(run.sources.keys), np.float64)
         bandwidths = np.exp(total.log_bandwidths / total.counts["users"])
         run.store.write(run.path("summary"), Summary(helpfulness, exposure, bandwidths, run.model.feature_names))
-    metrics = _mean("soft_accuracy", *total.accuracy)
+    metrics = _mean("soft_accuracy", *total.accuracy) if log.feedback == "ratings" else {}
     if run.plan.parent is None:  # an incremental fit holds nothing out
         metrics |= _holdout_metrics(run.model.holdout)
     if exposure.any():

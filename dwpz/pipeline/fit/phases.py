@@ -59,5 +59,5 @@ def _fit_users(tasks: Tasks, run: RecommenderRun) -> Future:
             "Users a second": f"{users / max(time.monotonic() - started, 1e-3):,.0f}",
             "Failed users": f"{failed:,.0f}",
         }
-        tasks.show(figures | ({"Soft accuracy": f"{accuracy / scored:.3f}"} if scored else {}))
+        tasks.show(figures | ({"Soft accuracy": f"{accuracy / scored:.3f}"} if accuracy else {}))
     return total
