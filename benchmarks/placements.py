@@ -134,7 +134,7 @@ def main(events: str, items: str | None, days: int, until: object) -> None:
         dwpz.fit(store)
         if items is None:  # then the store cannot know of launches
             future = future.join(past, "item", "semi")
-        print("| Placement | Baseline | Cases | dwpz | Baseline | Difference |\n|---|---|---|---|---|---|")
+        print("| Placement | Baseline | Cases | dwpz | Baseline's | Difference |\n|---|---|---|---|---|---|")
         for placement in buy_again, together, audiences, baskets:
             for measure, baseline, ours, theirs in placement(store, past, future):
                 both = ours.join(theirs, "case").sort("case").select("value", "value_right").to_numpy()

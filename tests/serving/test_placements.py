@@ -8,9 +8,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import dwpz
+from dwpz.models.placements.together import add_pairs, count_pairs
 from dwpz.serving.errors import ForgottenUser
 from dwpz.serving.online import FreshEvent, Online
 from dwpz.serving.options import ListOptions
+from dwpz.serving.run import ServedRun
 from dwpz.store.runs import Run
 from dwpz.store.store import Store
 
@@ -166,6 +168,20 @@ def test_complements_are_the_sauce_and_neither_other_mains_nor_bananas(grocer):
     assert "bananas" not in table["similar"]
     assert_frame_equal(grocer.similar("sauce 3", together=True, top=3), table.filter(item="sauce 3"))
     assert table["similarity"].is_between(0, 1).all()
+
+
+def test_pairs_added_over_blocks_are_the_literal_sums(market, market_store):
+    run = ServedRun.published(Store.open(market_store))
+    pairs = add_pairs([count_pairs(run.context, run.users(block).people) for block in run.blocks])
+    expected, latest = np.zeros((len(run.items),) * 2), market.events["timestamp"].max()
+    for _, basket in market.events.group_by("basket"):
+        items, days = run.items.find(basket["item"].unique()), (latest - basket["timestamp"][0]).total_seconds() / DAY
+        expected[np.ix_(items, items)] += (0.02 + 0.5 ** (days / 120)) / np.sqrt(len(items))
+    np.fill_diagonal(expected, 0)
+    assert len(run.blocks) > 1
+    for found in pairs, run.pairs:
+        np.testing.assert_allclose(found.together.csr().toarray(), expected, rtol=1e-4)
+    np.testing.assert_allclose(pairs.sums, run.pairs.sums)
 
 
 def test_without_baskets_a_users_whole_history_is_one(shop):

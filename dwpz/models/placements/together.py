@@ -20,7 +20,7 @@ OLDEST = 0.02  # the least recency, so that a slow seller keeps its history
 LARGEST_BASKET = 150  # a larger one is sampled, as its pairs grow with the square
 PAIRS_KEPT = 150  # for each item
 LENDERS = 20  # similar items, whose baskets an item borrows
-BORROWED = 40.0  # baskets' worth in all, which matters most to an item that has few
+BORROWED = 2.0  # baskets' worth for each lender, which matters most to an item that has few
 AGREEING = 0.5  # lenders that agree with the item no better than this lend half as much
 DOUBT = 3.0  # baskets' worth of the belief that a companion is no likelier here than anywhere
 # A companion's odds must pass its usual odds by a factor that grows with its share of all baskets: 2 at this share
@@ -75,7 +75,7 @@ def _strongest(left: Rows, right: Rows) -> Rows:
 def complements(
     pairs: Pairs, items: np.ndarray, top: int, allowed: np.ndarray | None, similar: Similar, content: Content
 ) -> Rows:
-    """For each item, its best companions, scored by their share of its baskets less what is usual for them."""
+    """For each item, its best companions, scored by their share of its baskets less what is usual, squashed below 1."""
     own = Rows.from_lengths(np.ones(len(items), np.int64), items, pairs.baskets[items], len(pairs.baskets))
     found = _companions(pairs, Rows.from_csr(own.csr() + _loans(pairs, items, similar, content).csr()))
     usual, now = (pairs.sums[1 + at, found.columns] / max(total, 1e-30) for at, total in enumerate(pairs.totals))
@@ -106,7 +106,8 @@ def _loans(pairs: Pairs, items: np.ndarray, similar: Similar, content: Content) 
 
     For an item with too few baskets to tell, it counts as far as it has the same content.
     """
-    lenders = similar(items, LENDERS, pairs.baskets > 0)
+    count = int(np.clip(np.count_nonzero(pairs.baskets) // 20, 2, LENDERS))  # a small catalogue has few that are alike
+    lenders = similar(items, count, pairs.baskets > 0)
     involved, places = np.unique(np.r_[items[lenders.owners], lenders.columns], return_inverse=True)
     alone = Rows.from_lengths(np.ones(len(involved), np.int64), involved, pairs.baskets[involved], lenders.width)
     profiles = _companions(pairs, alone)
@@ -115,9 +116,9 @@ def _loans(pairs: Pairs, items: np.ndarray, similar: Similar, content: Content) 
     believed = 0.02 + _likeness(content, items[lenders.owners], lenders.columns, unknown=1.0)
     baskets = pairs.baskets[items][lenders.owners]
     agreement = (baskets * _dots(profiles, *np.split(places, 2)) + DOUBT * believed) / (baskets + DOUBT)
-    offered = np.maximum(lenders.values, 0) ** 2 * np.minimum(pairs.baskets[lenders.columns], BORROWED)
+    offered = np.maximum(lenders.values, 0) ** 2 * np.minimum(pairs.baskets[lenders.columns], BORROWED * count)
     totals = np.bincount(lenders.owners, offered * (agreement + AGREEING), len(items))[lenders.owners]
-    return lenders.with_values(BORROWED * offered * agreement / (totals + 1e-30))
+    return lenders.with_values(BORROWED * count * offered * agreement / (totals + 1e-30))
 
 
 def _likeness(content: Content, these: np.ndarray, those: np.ndarray, unknown: float) -> np.ndarray | float:
