@@ -25,7 +25,7 @@ USER = _tiers(
     "customer reviewer member visitor client person reader rater viewer users accountid profileid",
     _joined(_PERSONS, _CODES) + " buyer shopper subscriber listener userpseudoid",
     _joined(_PERSONS, "email") + " email emailaddress",
-    _joined(_PERSONS, "name") + " sessionid",
+    _joined(_PERSONS, "name") + " sessionid session",
 )
 THINGS = ("movie", "film", "product", "book", "anime", "article", "song", "track", "game")  # hold an id or a title
 ITEM = _tiers(

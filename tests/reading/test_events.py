@@ -1,6 +1,5 @@
 """What logs really hold: types, returns, guests, baskets and lists; and later nights against the stored schema."""
 
-import json
 from dataclasses import replace
 
 import polars as pl
@@ -36,7 +35,6 @@ def test_usual_types_have_printed_defaults_and_only_interest_is_positive(tmp_pat
     assert [name for name, kind in kinds.items() if kind.consumes] == ["dislike", "purchase"]
     assert dict(read.rows("kind", "value")) == dict.fromkeys(kinds, 1) | {"refund": -1}
     assert "view = 0.2" in caplog.text
-    assert EventSchema.from_json(json.loads(json.dumps(read.schema.to_json()))) == read.schema
 
 
 def test_other_types_need_a_weight_once(tmp_path):
@@ -184,6 +182,13 @@ def test_a_narrower_scale_shows_in_enough_ratings_and_a_stated_one_is_mapped(tmp
     assert built(tmp_path, stars([1, 3, 5]), stored=first, scale="1-5").schema.scale == (1, 5)
     mapped = built(tmp_path, stars([1, 3, 5]), stored=first, append=True, scale="1-5")
     assert (sorted(mapped.events["value"]), mapped.schema.scale) == ([1, 5.5, 10], (1, 10))
+
+
+def test_many_ratings_just_past_the_stored_scale_are_another_scale(tmp_path):
+    first = built(tmp_path, stars([1, 4, 7]))
+    assert built(tmp_path, stars([8]), stored=first, append=True).schema.scale == (1, 8)
+    with pytest.raises(InputError, match="another scale"):
+        built(tmp_path, stars([2, 6, 10] * 20), stored=first, append=True)
 
 
 def test_ratings_do_not_slip_into_a_log_without_them(tmp_path):

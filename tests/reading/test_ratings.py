@@ -26,6 +26,8 @@ REFUSED = {
     "JSON by columns": ('{"user": {"0": 1}, "item": {"0": 2}}', "orient='records'"),
     "stray": (HEAD + "a,1,4\na,2,55\na,3,1\na,4,5\n", r"row 3: '55' .* from 1 to 5.*--skip-bad-rows"),
     "near stray": (LONG + "b,1,1\nb,2,5\nb,3,6\n", r"row 3,004: '6' .* far from"),
+    "item first": ("B00ABCDEF1,A1XY,5,1700000000\n012345678X,A2ZZ,4,1700000001\n", "--user-column 2 --item-column 1"),
+    "orders without items": ("order_id,user_id,order_number,order_dow\n7,1,1,2\n", "known to hold the item"),
     "play counts": ("1\t7\t993\n1\t5\t48211\n2\t7\t2\n", r"is column 3 a count.*--count-column 3"),
     "few plays": ("".join(f"{n % 3 + 5} {n} {30 // (n + 1)}\n" for n in range(30)), "is column 3 a count"),
     "cut gzip": (gzip.compress(LONG.encode())[:-200], r"cut short or damaged near row 2,9\d\d"),
@@ -127,6 +129,7 @@ def test_dates(cell, time_format, tmp_path):
     [
         "customer_id,product_id,order_id,price\na,x,1,9.5\na,x,2,9.5\nb,y,3,2\n",
         "user,item,plays\na,x,2\nb,y,1\nb,x,0\n",
+        "a,2024-05-01T10:00:00Z,x\na,2024-05-01T11:00:00Z,x\nb,2024-05-01T12:00:00Z,y\n",
         "a\tx\t1700000000\na\tx\t1700000001\nb\ty\t1700000002\n",
     ],
 )

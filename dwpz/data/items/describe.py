@@ -13,7 +13,7 @@ from dwpz.data.items.catalogue import describe_rows, given_kinds, one_per_item
 from dwpz.data.items.columns import as_numbers, infer_kind
 from dwpz.data.items.item_tables import ItemTable, Subject, read_item_table
 from dwpz.data.log import Column, ColumnKind
-from dwpz.data.overlap import are_apart, check_spelling, missing_from, refuse_apart, shared
+from dwpz.data.overlap import are_apart, check_spelling, refuse_apart, shared
 from dwpz.errors import InputError
 from dwpz.io import names
 from dwpz.io.formats.tables import Source
@@ -94,9 +94,6 @@ def _check_ids(
                 f"If the item comes first, give --user-column {item} --item-column {user}."
             )
         refuse_apart(table.name, ids, known, what)
-    unlisted = missing_from(known, pl.concat(table.ids for table in tables))
-    if what == "item" and len(unlisted) and any(table.is_listing for table in tables):
-        log.warning("%s item(s) of the events are in no item table: %s", f"{len(unlisted):,}", listed(unlisted, 3))
 
 
 def _remarks(tables: list[ItemTable], kinds: Mapping[str, str], notes: list[str]) -> pl.DataFrame:

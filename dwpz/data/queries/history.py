@@ -52,7 +52,10 @@ def read_history(
     scale: Scale | None = None,
 ) -> History:
     """`scale` is the lowest and highest rating possible in the table, as (1, 10) or "1-10"."""
-    table, finder = read_table(source, list(schema.roles.values())), ItemFinder(catalogue, columns, schema)
+    table, finder = (
+        read_table(source, [column for column in schema.roles.values() if column != "none"]),
+        ItemFinder(catalogue, columns, schema),
+    )
     limits.refuse_above(limits.HISTORY_ROWS, len(table), "rows", table.name, "Ingest this many instead.")
     roles = _named_roles(table.head(_SAMPLE), finder) if table.has_header else _placed_roles(table, summary)
     if (item := roles.get("item")) and not roles.get("title") and (separator := list_separator(table, item)):

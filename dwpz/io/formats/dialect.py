@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from dwpz.io import limits
 from dwpz.io.formats.header import NUMBER, SAMPLE_ROWS, Layout, find_layout, known_names
-from dwpz.io.table import Reading
 
 COLONS = "\x1f"  # stands in for "::", as parsers take one character
 UNSEPARATED = "\x1e"  # occurs in no file, so each line is one cell
@@ -34,16 +34,17 @@ class Dialect:
         return re.compile(rf"(?:{cell}{separator}){{{self.layout.width - 1}}}{cell}[\r\n]++".encode())
 
 
-def find_dialect(name: str, sample: str, reading: Reading) -> Dialect | None:
+@lru_cache(2)  # planning, sampling and reading each open the file
+def find_dialect(name: str, sample: str, hints: tuple[str, ...], one_column: bool, sequences: bool) -> Dialect | None:
     """None if the sample has no cells."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_LENGTH))
     lines = [line for line in sample.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
-    if reading.sequences and _are_sequences(lines):
+    if sequences and _are_sequences(lines):
         return Dialect(UNSEPARATED, Layout(0, 1, None), sequences=True)
-    separator = _separator([line[:500].replace("::", COLONS) for line in lines], reading.hints, reading.one_column)
+    separator = _separator([line[:500].replace("::", COLONS) for line in lines], hints, one_column)
     sample = sample.replace("::", COLONS) if separator == COLONS else sample
     rows, line_ends = _first_rows(sample, separator)
-    if (layout := find_layout(rows, reading.hints)) is None:
+    if (layout := find_layout(rows, hints)) is None:
         return None
     limits.refuse_columns(name, layout.width)
     padded = re.search(rf'{re.escape(separator)} +"[^"{re.escape(separator)}]', sample[:20_000])

@@ -34,7 +34,9 @@ class OpenedFile:
         if not self.is_array and not self.is_lines:
             cut = max(head.rfind(b"\n", 0, HEAD_BYTES), head.rfind(b"\r", 0, HEAD_BYTES))
             sample = Decoder(file.name, reading.encoding)(head[:cut] if len(head) >= HEAD_BYTES else head, 0)
-            self.dialect = find_dialect(file.name, sample.decode(), reading)
+            self.dialect = find_dialect(
+                file.name, sample.decode(), reading.hints, reading.one_column, reading.sequences
+            )
 
     @property
     def row(self) -> re.Pattern[bytes] | None:

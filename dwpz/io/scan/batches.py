@@ -48,7 +48,8 @@ def read_piece(scan: Scan, piece: Piece) -> Iterator[tuple[pl.DataFrame, Tally]]
         with naming_rows(part, scan.reading):
             for table in part.tables(scan.reading):
                 events, tally = _batch(scan, aligned(part, table, scan.heading, scan.reading.columns), start)
-                tally.counts[f"rows of {part.name}"] = {str(start): table.last_row - rows_before}
+                if isinstance(part, Span) and part.stop is not None:  # later spans need it to number their rows
+                    tally.counts[f"rows of {part.name}"] = {str(start): table.last_row - rows_before}
                 rows_before = table.last_row
                 bad, read = bad + len(tally.bad_rows), read + tally.of("rows")["read"]
                 if tally.bad_rows and bad > _CLEARLY_TOO_MANY:  # rather than gather a whole file's worth

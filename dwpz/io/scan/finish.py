@@ -131,6 +131,9 @@ def _refuse_odd_ratings(scan: Scan, tally: Tally, seen: Range, before: Range | N
     if before:
         whole, theirs = usual_scale(before), f"the store's run from {before[0]:g} to {before[1]:g}"
         advice = "Check the export, or state its own scale, as in --scale 1-10."
+        outside = sum(count for rating, count in counts.items() if not before[0] - 1e-2 <= rating <= before[1] + 1e-2)
+        if before[1] - before[0] >= 3 and outside >= max(20, 0.2 * sum(counts.values())):  # as from 1-7 to 1-10
+            whole = before
         if seen[0] < whole[0] or seen[1] > whole[1]:
             refuse(
                 beyond(whole),

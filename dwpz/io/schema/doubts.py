@@ -38,7 +38,7 @@ def count_rows(cells: pl.Series) -> bool:
 
 
 def refuse_unnamed(table: Table, role: str) -> None:
-    if not names.matching(table.columns, names.ITEM):
+    if not names.matching(table.columns[1:], names.USER + names.ITEM + names.BASKET):
         refuse_wide(table)
     remedy = "Name the columns with --user-column, --item-column and --rating-column."
     if role == "user" and (baskets := names.matching(table.columns, names.BASKET)):
@@ -71,6 +71,16 @@ def refuse_wide(table: Table) -> None:
 def refuse_row_numbers(table: Table, remedy: str) -> None:
     if table.frame.width > 2 and len(table) >= _CLEARLY_COUNTED and count_rows(table.frame[:1000, 0]):
         raise InputError(f"{table.name} has no header, and its first column may be row numbers. {remedy}")
+
+
+def refuse_items_first(table: Table) -> None:
+    """Amazon's ratings have come in both orders, and without a header."""
+    first, second = (cells.head(1000).str.contains(r"^(B0[0-9A-Z]{8}|[0-9]{9}[0-9X])$") for cells in table.frame[:, :2])
+    if first.all() and not second.any() and table.frame[:1000, 1].str.contains(r"^A[0-9A-Z]+$").all():
+        raise InputError(
+            f"{table.name} has no header, and its first column looks like product codes. Give --user-column 2 "
+            "--item-column 1 if the item comes first, or --user-column 1 if not."
+        )
 
 
 def refuse_unknown_header(table: Table) -> None:

@@ -1,9 +1,6 @@
 """How a log's rows were read. It is stored with the log, and later nights are held to it."""
 
-from __future__ import annotations
-
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 from dwpz.io.ids import Spelling
 from dwpz.models.inputs import Clock, Feedback
@@ -40,16 +37,3 @@ class EventSchema:
 
     def has(self, role: str) -> bool:
         return self.roles.get(role, "none") != "none"
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @staticmethod
-    def from_json(saved: dict[str, Any]) -> EventSchema:
-        tuples: dict[str, Any] = {
-            "scale": saved["scale"] and tuple(saved["scale"]),
-            "event_types": tuple(EventType(**each) for each in saved["event_types"]),
-            "unrated": tuple(saved["unrated"]),
-            "guests": tuple(saved.get("guests", ())),
-        }
-        return EventSchema(**saved | tuples)

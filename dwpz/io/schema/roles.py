@@ -9,12 +9,14 @@ from dwpz.io.schema.choosing import ROLES, Roles, filled_columns, free_columns, 
 from dwpz.io.schema.context import event_columns, find_context
 from dwpz.io.schema.doubts import (
     holds_times,
+    refuse_items_first,
     refuse_possible_ratings,
     refuse_row_numbers,
     refuse_unknown_header,
     refuse_unnamed,
     refuse_wide,
 )
+from dwpz.io.schema.times import are_dates
 from dwpz.io.table import Table, listed
 from dwpz.io.values import parse_numbers
 
@@ -116,8 +118,9 @@ def _by_position(table: Table, roles: Roles) -> None:
     if not roles.keys() & {"user", "item"}:
         refuse_row_numbers(table, "Remove them, or give --user-column 1 if they are the users.")
         refuse_unknown_header(table)
+        refuse_items_first(table)
     for role in ("user", "item"):
-        settle(table, roles, role, free_columns(table, roles)[:1])
+        settle(table, roles, role, [c for c in free_columns(table, roles) if not are_dates(table.frame[c])][:1])
         if role not in roles:
             refuse_unnamed(table, role)
     settle(table, roles, "event", event_columns(table, free_columns(table, roles))[:1])
