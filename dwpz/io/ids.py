@@ -28,15 +28,19 @@ def spellings(given: Any) -> list[str]:
 
 
 def _written(given: Any) -> str:
-    if isinstance(given, float | np.floating):
-        if abs(float(given)) >= 2.0 ** (np.finfo(type(given)).nmant + 1):
-            raise InputError(f"The id {given} is too large to be exact as a float. Give it as text or as an integer.")
-        return str(int(given)) if float(given).is_integer() else str(given)
+    if isinstance(given, float | np.floating) and _is_inexact(given):
+        raise InputError(f"The id {given} is too large to be exact as a float. Give it as text or as an integer.")
     return cell_text(given).strip()
+
+
+def _is_inexact(number: float | np.floating) -> bool:
+    return bool(np.isfinite(number)) and abs(float(number)) >= 2.0 ** (np.finfo(type(number)).nmant + 1)
 
 
 def cell_text(cell: Any) -> str:
     """A Python value as a CSV would hold it."""
+    if isinstance(cell, float | np.floating):  # one that is not exact gets an exponent, as no id has
+        return f"{cell:.0f}e+0" if _is_inexact(cell) else str(int(cell)) if float(cell).is_integer() else str(cell)
     if isinstance(cell, Decimal):
         text = f"{cell:f}"
         return text.rstrip("0").rstrip(".") if "." in text else text

@@ -14,7 +14,7 @@ import pytest
 
 from dwpz.errors import InputError
 from dwpz.io import limits
-from dwpz.io.formats import spans, text
+from dwpz.io.formats import opening, text
 from dwpz.io.formats.packing import zstd
 from dwpz.io.formats.tables import read_table
 from dwpz.io.options import ReadOptions
@@ -39,7 +39,7 @@ def _everything_small(monkeypatch):
     monkeypatch.setattr(sample, "PIECE_ROWS", 200)
     monkeypatch.setattr(sample, "SAMPLE_BYTES", 500)
     monkeypatch.setattr(plan, "Reading", lambda *given, **more: Reading(*given, **more, block_bytes=4000))
-    for module in text, spans:
+    for module in text, opening:
         monkeypatch.setattr(module, "WINDOW_BYTES", 2000)
 
 

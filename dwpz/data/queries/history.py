@@ -19,7 +19,7 @@ from dwpz.io.ids import respelled
 from dwpz.io.schema.choosing import Roles
 from dwpz.io.schema.context import find_context
 from dwpz.io.schema.doubts import holds_times, refuse_possible_ratings
-from dwpz.io.schema.event_types import event_types, quantities, type_names
+from dwpz.io.schema.event_types import event_types, quantities, read_types
 from dwpz.io.schema.events import EventSchema
 from dwpz.io.schema.scales import Range, parse_scale, read_counts, read_ratings, rescaled, unrated_codes
 from dwpz.io.schema.sequences import POSITION, list_separator, unlisted
@@ -59,14 +59,9 @@ def read_history(
     limits.refuse_above(limits.HISTORY_ROWS, len(table), "rows", table.name, "Ingest this many instead.")
     roles = _named_roles(table.head(_SAMPLE), finder) if table.has_header else _placed_roles(table, summary)
     if (item := roles.get("item")) and not roles.get("title") and (separator := list_separator(table, item)):
-        beside = [column for role in ("rating", "count", "time", "event") if (column := roles.get(role))]
-        table, roles["time"] = unlisted(table, item, separator, beside), roles.get("time") or POSITION
+        table, roles["time"] = unlisted(table, roles, separator), roles.get("time") or POSITION
     items, by_title = finder.find(table, roles)
-    kinds = (
-        type_names(table.frame[event])
-        if (event := roles.get("event"))
-        else pl.Series([None] * len(table), dtype=pl.String)
-    )
+    kinds = read_types(table, roles.get("event"))
     schema = replace(schema, event_types=event_types(table.name, kinds.drop_nulls().unique(), {}, schema.event_types))
     if summary.scale and summary.feedback == "ratings":
         values = _ratings(table, roles, summary.scale, schema, scale, by_title)

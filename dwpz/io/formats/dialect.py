@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import islice
 
 from dwpz.io import limits
-from dwpz.io.formats.header import NUMBER, SAMPLE_ROWS, Layout, find_layout, known_names
+from dwpz.io.formats.header import NUMBER, SAMPLE_ROWS, TableLayout, find_layout, known_names
 
 COLONS = "\x1f"  # stands in for "::", as parsers take one character
 UNSEPARATED = "\x1e"  # occurs in no file, so each line is one cell
@@ -21,7 +21,7 @@ _SEPARATORS = COLONS + "\t;,|"  # from the least likely to occur inside a cell
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    layout: Layout
+    layout: TableLayout
     lines_above: int = 0  # before the header, or the data
     padded: bool = False  # spaces come before quotes, which polars would then keep
     sequences: bool = False  # each line is a user and then their items
@@ -40,7 +40,7 @@ def find_dialect(name: str, sample: str, hints: tuple[str, ...], one_column: boo
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_LENGTH))
     lines = [line for line in sample.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
     if sequences and _are_sequences(lines):
-        return Dialect(UNSEPARATED, Layout(0, 1, None), sequences=True)
+        return Dialect(UNSEPARATED, TableLayout(0, 1, None), sequences=True)
     separator = _separator([line[:500].replace("::", COLONS) for line in lines], hints, one_column)
     sample = sample.replace("::", COLONS) if separator == COLONS else sample
     rows, line_ends = _first_rows(sample, separator)

@@ -19,7 +19,7 @@ _PLACEHOLDERS = ("column_", 0), ("column_", 1), ("V", 1), ("X", 1), ("_c", 0), (
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     start: int  # rows above the header, or above the data if there is no header
     width: int
     header: list[str] | None
@@ -51,7 +51,7 @@ def are_units(row: Sequence[str | None]) -> bool:
     return len(row) > 1 and all(_UNIT.fullmatch(cell) for cell in row if cell)
 
 
-def find_layout(sample: Sequence[Sequence[str]], hints: Sequence[str]) -> Layout | None:
+def find_layout(sample: Sequence[Sequence[str]], hints: Sequence[str]) -> TableLayout | None:
     """None if every row is blank."""
     rows = {place: [cell.strip() for cell in row] for place, row in enumerate(sample)}
     rows = {place: row for place, row in rows.items() if any(row)}
@@ -60,7 +60,7 @@ def find_layout(sample: Sequence[Sequence[str]], hints: Sequence[str]) -> Layout
     width = max(multimode(map(len, rows.values())))
     start = _first_row(rows, width, hints)
     first, below = rows[start], [row for place, row in rows.items() if place > start]
-    return Layout(start, len(first), first) if _is_header(first, below, hints) else Layout(start, width, None)
+    return TableLayout(start, len(first), first) if _is_header(first, below, hints) else TableLayout(start, width, None)
 
 
 def _first_row(rows: dict[int, list[str]], width: int, hints: Sequence[str]) -> int:

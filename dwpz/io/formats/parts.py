@@ -12,7 +12,7 @@ from dwpz.io import names
 from dwpz.io.databases import is_database, read_query
 from dwpz.io.formats import typed
 from dwpz.io.formats.files import Keys, list_files
-from dwpz.io.formats.spans import Span
+from dwpz.io.formats.spans import FileSpan
 from dwpz.io.formats.tidying import tidied
 from dwpz.io.locations import redacted
 from dwpz.io.table import Reading, Table
@@ -92,7 +92,7 @@ def parts_of(source: Source, query: str | None = None) -> tuple[str, list[Part]]
         raise InputError("A query needs a database URL, such as sqlite:///shop.db or postgresql://host/shop.")
     elif isinstance(source, str | os.PathLike):
         files = list_files(os.fspath(source))
-        return files[0].name if len(files) == 1 else os.fspath(source), [Span(file) for file in files if file.size]
+        return files[0].name if len(files) == 1 else os.fspath(source), [FileSpan(file) for file in files if file.size]
     elif isinstance(source, pl.DataFrame | pl.LazyFrame):
         part = Frame(source.collect() if isinstance(source, pl.LazyFrame) else source)
     elif hasattr(source, "iloc") and hasattr(source, "columns"):

@@ -25,7 +25,7 @@ _ROW_BYTES = 8  # a guess, for formats whose rows cannot be counted cheaply
 
 
 @dataclass(frozen=True)
-class Span:
+class FileSpan:
     """Rows of a Parquet file, or bytes of a text file. Each cut moves on to the start of the next row."""
 
     file: File
@@ -63,32 +63,32 @@ class Span:
         return rows
 
 
-def split(file: File, reading: Reading, rows: int) -> tuple[list[Span], int]:
+def split(file: File, reading: Reading, rows: int) -> tuple[list[FileSpan], int]:
     """Spans of about this many rows, and about how many the file has."""
     content = OpenedFile(file, reading)
     if content.head.startswith(PARQUET) and file.path and not content.is_packed:
         with typed.reading(file.name, "Parquet"):
             length = total = _scan_parquet(file.path).select(pl.len()).collect().item()
     elif content.head.startswith((PARQUET, *SHEETS)):
-        return [Span(file)], file.size // _ROW_BYTES
+        return [FileSpan(file)], file.size // _ROW_BYTES
     else:
         ends = content.head.count(b"{") if content.is_array else content.head.count(b"\n") or content.head.count(b"\r")
         length = file.size
         growth = (packing_ratio(file) if content.is_packed else 1) / (2 if content.wide else 1)
         total = int(length * growth * ends / max(len(content.head), 1))
         if content.is_packed or content.wide or content.is_array or file.piped:
-            return [Span(file)], total
+            return [FileSpan(file)], total
         rows = min(rows, max(1, total * limits.PIECE_BYTES // max(length, 1)))
     count = max(1, round(total / rows))
     cuts = [length * part // count for part in range(count)]
-    return [Span(file, start or 0, stop) for start, stop in pairwise([*cuts, None])], total
+    return [FileSpan(file, start or 0, stop) for start, stop in pairwise([*cuts, None])], total
 
 
 def _scan_parquet(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
-def _read_parquet(span: Span, path: Path, reading: Reading) -> Iterator[Table]:
+def _read_parquet(span: FileSpan, path: Path, reading: Reading) -> Iterator[Table]:
     with typed.reading(span.name, "Parquet"):
         scan = _scan_parquet(path)
         header, total = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
@@ -115,7 +115,7 @@ def _read_sheet(name: str, raw: bytes, reading: Reading) -> Iterator[Table]:
         yield without_non_data(replace(table, notes=notes + layout.notes(name)), True, True)
 
 
-def _read_text(span: Span, content: OpenedFile, reading: Reading) -> Iterator[Table]:
+def _read_text(span: FileSpan, content: OpenedFile, reading: Reading) -> Iterator[Table]:
     name, dialect, decode = span.name, content.dialect, Decoder(span.name, reading.encoding)
     reading = replace(reading, columns=frozenset())  # every column of text is parsed anyway
 

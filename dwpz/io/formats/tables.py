@@ -9,7 +9,7 @@ import polars as pl
 from dwpz.errors import InputError
 from dwpz.io import limits, names
 from dwpz.io.formats.parts import Part, Source, parts_of
-from dwpz.io.formats.spans import Span
+from dwpz.io.formats.spans import FileSpan
 from dwpz.io.formats.tidying import tidied, without_empty_columns, without_index
 from dwpz.io.table import Reading, Table, listed
 
@@ -34,7 +34,7 @@ def read_table(
     """
     name, parts = parts_of(source, query)
     reading = Reading(tuple(hint for hint in hints if hint), encoding, one_column, skip_bad_rows=skip_bad_rows)
-    packed_bytes = sum(part.file.size for part in parts if isinstance(part, Span))
+    packed_bytes = sum(part.file.size for part in parts if isinstance(part, FileSpan))
     tables, size = [], 0
     for part in parts:
         for table in part.tables(reading):

@@ -62,9 +62,6 @@ def _text(cell: pl.Expr, dtype: Any) -> pl.Expr | None:
 def _python_text(cell: Any) -> str | None:
     if cell is None or (isinstance(cell, float | np.floating) and np.isnan(cell)):
         return None
-    if isinstance(cell, float | np.floating):
-        is_exact = abs(float(cell)) < 2.0 ** (np.finfo(type(cell)).nmant + 1)
-        return str(int(cell)) if is_exact and float(cell).is_integer() else str(cell) if is_exact else f"{cell:.0f}e+0"
     if isinstance(cell, _LISTS):
         return "|".join(filter(None, map(_python_text, cell)))
     if isinstance(cell, dict):

@@ -8,14 +8,14 @@ from operator import or_
 import polars as pl
 
 from dwpz.io.bad_rows import refuse_many
-from dwpz.io.formats.spans import Span
+from dwpz.io.formats.spans import FileSpan
 from dwpz.io.formats.tables import aligned
 from dwpz.io.ids import respelled
 from dwpz.io.scan.plan import Scan
 from dwpz.io.scan.sample import Piece, naming_rows
 from dwpz.io.scan.tally import Place, Tally
 from dwpz.io.schema.context import MOST_EVENT_TYPES
-from dwpz.io.schema.event_types import quantities, type_names
+from dwpz.io.schema.event_types import quantities, read_types
 from dwpz.io.schema.events import EventSchema
 from dwpz.io.schema.scales import read_counts, read_ratings, rescaled, unrated_codes
 from dwpz.io.schema.sequences import unlisted
@@ -44,11 +44,11 @@ def read_piece(scan: Scan, piece: Piece) -> Iterator[tuple[pl.DataFrame, Tally]]
     """Frames of EVENT_COLUMNS, none over BATCH_ROWS, each with the tally of the rows that it came from."""
     bad = read = 0
     for part in piece:
-        start, rows_before = part.start if isinstance(part, Span) else 0, 0
+        start, rows_before = part.start if isinstance(part, FileSpan) else 0, 0
         with naming_rows(part, scan.reading):
             for table in part.tables(scan.reading):
                 events, tally = _batch(scan, aligned(part, table, scan.heading, scan.reading.columns), start)
-                if isinstance(part, Span) and part.stop is not None:  # later spans need it to number their rows
+                if isinstance(part, FileSpan) and part.stop is not None:  # later spans need it to number their rows
                     tally.counts[f"rows of {part.name}"] = {str(start): table.last_row - rows_before}
                 rows_before = table.last_row
                 bad, read = bad + len(tally.bad_rows), read + tally.of("rows")["read"]
@@ -67,10 +67,9 @@ def _batch(scan: Scan, table: Table, start: int) -> tuple[pl.DataFrame, Tally]:
         if roles.get("basket") == roles["item"]:
             roles["basket"] = _WHOLE_LIST
             table = replace(table, frame=table.frame.with_columns(table.frame[roles["item"]].alias(_WHOLE_LIST)))
-        beside = [roles[role] for role in ("rating", "count", "time", "event") if role in roles]
-        table = unlisted(table, roles["item"], scan.list_separator, beside)
+        table = unlisted(table, roles, scan.list_separator)
     cells = {role: table.frame[column] for role, column in roles.items()}
-    kinds = type_names(cells["event"]) if "event" in roles else pl.repeat(None, len(table), dtype=pl.String, eager=True)
+    kinds = read_types(table, roles.get("event"))
     # A log of typed events also holds logins and searches, and a column that is not read may fill a row by itself.
     is_other = cells["item"].is_null() & (kinds.is_not_null() | cells["user"].is_null())
     table.refuse(roles["item"], cells["item"].is_null() & ~is_other, "is not an id. Fill it in or remove the row.")

@@ -9,14 +9,14 @@ import polars as pl
 from dwpz.errors import InputError
 from dwpz.io import limits, names
 from dwpz.io.formats.parts import Part, Source, parts_of
-from dwpz.io.formats.spans import Span
+from dwpz.io.formats.spans import FileSpan
 from dwpz.io.formats.tables import aligned, joined, leading
 from dwpz.io.formats.tidying import without_empty_columns, without_index
 from dwpz.io.ids import id_text, spelling_for
 from dwpz.io.options import ReadOptions
-from dwpz.io.scan.sample import Piece, Sample, naming_rows, take_sample
+from dwpz.io.scan.sample import LogSample, Piece, naming_rows, take_sample
 from dwpz.io.schema.choosing import ROLES, Roles, option_of
-from dwpz.io.schema.event_types import event_types, type_names
+from dwpz.io.schema.event_types import event_types, read_types
 from dwpz.io.schema.events import EventSchema
 from dwpz.io.schema.roles import find_roles
 from dwpz.io.schema.scales import Range, parse_scale, scale_without_strays, unrated_codes, usual_scale
@@ -87,7 +87,7 @@ def plan_scan(source: Source, options: ReadOptions, stored: EventSchema | None =
         schema = replace(schema, time_format=_date_order(table, schema.roles["time"], sample, reading, heading))
     _announce(name, schema, unused, separator)
     bounds = _bounds(table, schema, options, stored)
-    files = [part.file for part in parts if isinstance(part, Span) and part.file.version]
+    files = [part.file for part in parts if isinstance(part, FileSpan) and part.file.version]
     digest = blake2b(repr((files, options, schema, append, len(sample.pieces))).encode(), digest_size=16)
     fingerprint = digest.hexdigest() if files else None
     rows = sample.estimated_rows * max(1, round(len(table) / max(sum(len(each) for _, each in sample.tables), 1)))
@@ -110,9 +110,7 @@ def _refuse_nested(table: Table, roles: Roles) -> None:
 def _with_lists_read(table: Table, roles: Roles, separator: str, before: EventSchema) -> Table:
     """A user's only list is their sequence. Of several lists that have no times, each is a basket."""
     item, is_only = roles["item"] or "", not table.frame[roles["user"] or ""].drop_nulls().is_duplicated().any()
-    table = unlisted(
-        table, item, separator, [c for role in ("rating", "count", "time", "event") if (c := roles.get(role))]
-    )
+    table = unlisted(table, roles, separator)
     if before.roles.get("time") == POSITION or (is_only and before.roles.get("basket") != item):
         roles.setdefault("time", POSITION)
     elif not roles.get("time"):
@@ -143,7 +141,7 @@ def _schema(table: Table, roles: Roles, options: ReadOptions, before: EventSchem
             f"--event needs a column of event types, and {table.name} has {listed(table.columns)}. "
             "Name it with --event-column."
         )
-    kinds = type_names(cells["event"]).drop_nulls().unique().to_list() if "event" in cells else []
+    kinds = read_types(table, roles.get("event")).drop_nulls().unique()
     is_dated = "time" in cells and roles["time"] != POSITION and (before.clock != "position" or options.time_column)
     return EventSchema(
         feedback="ratings" if "rating" in cells else "implicit",
@@ -159,7 +157,7 @@ def _schema(table: Table, roles: Roles, options: ReadOptions, before: EventSchem
     )
 
 
-def _date_order(table: Table, column: str, sample: Sample, reading: Reading, heading: Table) -> str | None:
+def _date_order(table: Table, column: str, sample: LogSample, reading: Reading, heading: Table) -> str | None:
     """A log in order of time may begin with many rows from the first twelve days of a month, so read on."""
     order, matters = order_of(table.frame[column].cast(pl.String))
     parts: list[Part] = [] if order or not matters else [part for piece in sample.pieces for part in piece]

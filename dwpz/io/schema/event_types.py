@@ -9,7 +9,7 @@ import polars as pl
 from dwpz.errors import InputError
 from dwpz.io import names
 from dwpz.io.schema.events import EventType
-from dwpz.io.table import listed
+from dwpz.io.table import Table, listed
 from dwpz.io.values import looked_up
 
 _MEANINGS = {
@@ -43,6 +43,10 @@ def type_names(cells: pl.Series) -> pl.Series:
         .str.replace(r"^(\d+)\.0$", "$1")
     )
     return looked_up(cells, distinct, tidy)
+
+
+def read_types(table: Table, column: str | None) -> pl.Series:
+    return type_names(table.frame[column]) if column else pl.repeat(None, len(table), dtype=pl.String, eager=True)
 
 
 def meaning_of(name: str, weights: Mapping[str, float], stored: Iterable[EventType]) -> EventType | None:

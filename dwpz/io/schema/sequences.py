@@ -1,5 +1,6 @@
 """Cells that hold a list of items rather than one."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -38,8 +39,9 @@ def _entries(cells: pl.Series, separator: str) -> pl.Series:
     return bare.str.split(separator).list.eval(entry.filter(entry != ""))
 
 
-def unlisted(table: Table, item: str, separator: str, others: list[str]) -> Table:
-    """A row for each item in a cell. Any of the `others` that holds lists too has an entry for each item."""
+def unlisted(table: Table, roles: Mapping[str, str | None], separator: str) -> Table:
+    """A row for each item in a cell. A list of ratings, counts, times or types has an entry for each item."""
+    item, others = roles["item"] or "", [c for role in ("rating", "count", "time", "event") if (c := roles.get(role))]
     frame = table.frame.with_columns(_entries(table.frame[item], "|" if item in table.lists else separator))
     beside = [column for column in others if column in table.lists or _are_lists(frame[column], separator)]
     frame = frame.with_columns(_entries(frame[c], "|" if c in table.lists else separator) for c in beside)
