@@ -100,7 +100,7 @@ def _forget(session: Session, store: Store, spelt: dict[str, list[str]], unknown
         )
     if latest in held and latest and _leaves_nobody(store, latest, everyone):
         raise InputError(f"That would leave no users, so nobody was forgotten. Delete {store.location} instead.")
-    add_forgotten(store, everyone.tolist(), held)
+    add_forgotten(store, keys_of(list(spelt)).tolist(), held, aliases=everyone.tolist())
     store.remove(SCRATCH)
     store.remove(STAGING)
     return _erase(session, store)

@@ -39,6 +39,7 @@ class Forgotten:
     """JSON rather than arrays, so that one rename replaces it."""
 
     keys: tuple[int, ...] = ()  # hashes of ids
+    aliases: tuple[int, ...] = ()  # and of their other spellings, such as 8.0 for 8
     held_by: tuple[str, ...] = ()  # the snapshots that had any of them. No later one does
 
 
@@ -93,7 +94,12 @@ def _read_forgotten(store: Store) -> Forgotten:
 
 
 def forgotten_keys(store: Store) -> np.ndarray:
-    return np.array(_read_forgotten(store).keys, np.uint64)
+    listed = _read_forgotten(store)
+    return np.array([*listed.keys, *listed.aliases], np.uint64)
+
+
+def forgotten_count(store: Store) -> int:
+    return len(_read_forgotten(store).keys)
 
 
 def forgotten(store: Store, keys: np.ndarray) -> np.ndarray:
@@ -105,10 +111,12 @@ def holds_forgotten(store: Store, snapshot_id: str) -> bool:
     return snapshot_id in _read_forgotten(store).held_by
 
 
-def add_forgotten(store: Store, keys: Iterable[int], held_by: Iterable[str]) -> None:
+def add_forgotten(store: Store, keys: Iterable[int], held_by: Iterable[str], aliases: Iterable[int] = ()) -> None:
     """`held_by` are all the snapshots in the store that have any of these users."""
     with writing(store):
         earlier = store.read(FORGOTTEN, Forgotten) if store.has(FORGOTTEN) else Forgotten()
         holders = {*held_by, *set(earlier.held_by).intersection(store.children(SNAPSHOTS))}
-        store.write(FORGOTTEN, Forgotten(tuple(sorted({*earlier.keys, *keys})), tuple(sorted(holders))), durable=True)
+        named, others = {*earlier.keys, *keys}, {*earlier.aliases, *aliases}
+        listed = Forgotten(tuple(sorted(named)), tuple(sorted(others - named)), tuple(sorted(holders)))
+        store.write(FORGOTTEN, listed, durable=True)
         move_pointer(store, has_forgotten=True)

@@ -12,6 +12,7 @@ from dwpz.store.records.zarr_files import METADATA
 from dwpz.store.runs import run_path
 from dwpz.store.snapshots import FORGOTTEN, SNAPSHOTS, load_snapshot, snapshot_path
 from dwpz.store.store import EVALUATIONS, POINTER, RUNS, Store
+from dwpz.store.verdicts import VERDICTS
 
 Fault = tuple[str, str]  # a file's path, and "missing" or "damaged"
 
@@ -50,6 +51,7 @@ _REMEDIES = {
     SNAPSHOTS: _INGEST_AGAIN,
     PARTS: _INGEST_AGAIN,
     RUNS: "Run `dwpz fit`, which rewrites or replaces the served run. `dwpz gc --keep 1` removes older ones.",
+    VERDICTS: "The next fit starts the gate's history afresh.",
     EVALUATIONS: "Delete the folder `evaluations`, and run `dwpz evaluate` again. Only the report reads it.",
 }
 
@@ -110,13 +112,13 @@ def _check(store: Store) -> tuple[tuple[str, ...], dict[str, str]]:
     snapshots = sorted(filter(None, {pointer.snapshot, *(each.own for each in pointer.refused)}))
     records = [*(_run_records(store, run) for run in runs), *(_snapshot_records(store, one) for one in snapshots)]
     paths = dict.fromkeys(chain(*records, [FORGOTTEN] if pointer.has_forgotten else []))
-    return runs, dict(chain(faults_in(store, paths), _evaluation_faults(store)))
+    return runs, dict(chain(faults_in(store, paths), _optional_faults(store)))
 
 
-def _evaluation_faults(store: Store) -> Iterator[Fault]:
-    """Nothing promises that an evaluation is there, so one can be damaged but not missing."""
-    for name in store.records(EVALUATIONS):
-        yield from ((path, fault) for path, fault in store.faults(f"{EVALUATIONS}/{name}") if fault == "damaged")
+def _optional_faults(store: Store) -> Iterator[Fault]:
+    """Nothing promises that evaluations or verdicts are there, so they can be damaged but not missing."""
+    paths = [VERDICTS, *(f"{EVALUATIONS}/{name}" for name in store.records(EVALUATIONS))]
+    return (found for found in faults_in(store, paths) if found[1] == "damaged")
 
 
 def _collected(store: Store, run_id: str) -> bool:

@@ -6,7 +6,7 @@ import dwpz
 from dwpz.data.ids import keys_of
 from dwpz.data.synth.planted import planted
 from dwpz.errors import DwpzError, InputError, StoreError
-from dwpz.store.snapshots import forgotten
+from dwpz.store.snapshots import forgotten, forgotten_count
 from dwpz.store.store import Store
 from tests.store.helpers import NOON, files_under, latest_log, listed, published, refuse, table
 
@@ -88,7 +88,7 @@ def test_a_forgotten_user_is_not_served_never_returns_and_leaves_no_trace(tmp_pa
 def test_an_id_is_forgotten_however_it_is_written(tmp_path, given):
     events = table("user item timestamp", f"8 x {NOON}", f"9 x {NOON}")
     dwpz.ingest(events, store=tmp_path)
-    assert dwpz.forget(tmp_path, given).ratings == 1
+    assert (dwpz.forget(tmp_path, given).ratings, forgotten_count(Store.open(tmp_path))) == (1, 1)
     for append in False, True:
         dwpz.ingest(events.with_columns(pl.col("user") + ".0"), store=tmp_path, append=append)
         assert listed(tmp_path, "user") == {("9",): 1}

@@ -37,7 +37,7 @@ def open_staging(
     folder = known_as[:8].hex()
     for abandoned in set(store.children(STAGING)) - {folder}:
         store.remove(f"{STAGING}/{abandoned}")
-    room = 2 * INLINE_ROWS if isinstance(tasks, InlineTasks) and rows <= INLINE_ROWS else 0
+    room = INLINE_ROWS * 5 // 4 if isinstance(tasks, InlineTasks) and rows <= INLINE_ROWS else 0
     try:
         yield Staging(store, f"{STAGING}/{folder}", name, rows, forgotten, room)
     except InputError:

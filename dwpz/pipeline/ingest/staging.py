@@ -2,11 +2,12 @@
 
 import io
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,7 @@ Batches = Iterable[tuple[pl.DataFrame, Tally]]
 BUCKET_ROWS = 1_000_000
 _CHUNK_ROWS = 500_000  # smaller batches are joined, so that files are few
 _SAMPLED_USERS = 50_000
+_BUSY_USERS = 200
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Staged:
     chunks: tuple[tuple[Bucket, ...], ...]
     items: Annotated[np.ndarray, Array("items", "text", "The items that the staged rows name, sorted.")]
     some_users: Labels
+    busy_users: dict[str, int]  # their rows at the least, so that no robot gets as far as filling a task's memory
     rows: int
     forgotten_rows: int
     digest: int
@@ -55,10 +58,14 @@ def combined(name: str, *parts: Staged) -> Staged:
     limits.refuse_above(limits.ITEMS, len(items), "items", name, "Check that the column holds ids, or split the data.")
     rows = sum(part.rows for part in parts)
     limits.refuse_above(limits.RATINGS, rows, "events", name, "Ingest the most recent ones.")
+    busy: Counter[str] = sum((Counter(part.busy_users) for part in parts), Counter())
+    for user, count in busy.most_common(1):
+        refuse_busy_user(user, count)
     return Staged(
         tuple(chunk for part in parts for chunk in part.chunks),
         text_array(items),
         Labels.union([part.some_users for part in parts]).take(slice(_SAMPLED_USERS)),
+        dict(busy.most_common(_BUSY_USERS)),
         rows,
         sum(part.forgotten_rows for part in parts),
         sum(part.digest for part in parts) % 2**64,
@@ -102,17 +109,12 @@ class Staging:
 
     def load(self, buckets: Iterable[Bucket], keys: KeyRange) -> pl.DataFrame:
         """The staged rows of a range of users, as `keyed` gives them."""
-        frames: list[pl.DataFrame] = []
-        checked_at = 3 * BUCKET_ROWS
+        frames = []
         for bucket in buckets:
             frame = self._get(bucket)
             if frame is None:
                 raise StoreError(f"{bucket.path} is missing or damaged in {self.store.location}. Ingest again.")
             frames.append(within(frame, keys))
-            if sum(map(len, frames)) > checked_at:  # one robot could otherwise fill the memory
-                checked_at += BUCKET_ROWS
-                [(user, count)] = pl.concat([each["user"] for each in frames]).value_counts(sort=True).head(1).rows()
-                refuse_busy_user(user, count)
         return pl.concat(frames, how="diagonal", rechunk=True)
 
     def _with_chunk(self, staged: Staged, piece: int, frames: list[pl.DataFrame], tally: Tally) -> Staged:
@@ -123,12 +125,9 @@ class Staging:
         # An estimate may be far too low, as for a file that is packed very tightly.
         count = partitions_for(max(self.expected_rows, 2 * staged.rows), BUCKET_ROWS)
         chunks = (self._put(f"{self.folder}/rows/{piece}-{len(staged.chunks)}", events, count),) if len(events) else ()
-        lowest = events["user_key"].unique().bottom_k(_SAMPLED_USERS).max() if len(events) else None
-        some_users = labels_of(within(events, KeyRange(0, cast(int, lowest or 0))), "user")
-        items = text_array(events["item"].unique())
-        return combined(
-            self.name, staged, Staged(chunks, items, some_users, len(events), offered - len(events), digest, tally)
-        )
+        items, users = text_array(events["item"].unique()), _some_users(events)
+        chunk = Staged(chunks, items, *users, len(events), offered - len(events), digest, tally)
+        return combined(self.name, staged, chunk)
 
     def _put(self, name: str, events: pl.DataFrame, count: int) -> tuple[Bucket, ...]:
         events = events.select(c.name for c in events if c.name not in ("item", "event_id") and c.count())
@@ -157,6 +156,15 @@ class Staging:
 
     def _is_whole(self, staged: Staged) -> bool:
         return all(self._get(bucket) is not None for bucket in staged.buckets(KeyRange()))
+
+
+def _some_users(events: pl.DataFrame) -> tuple[Labels, dict[str, int]]:
+    """Those with the lowest keys, and those with the most rows."""
+    if not len(events):
+        return Labels.union([]), {}
+    users = events.group_by("user_key").agg(pl.col("user").first(), pl.len())
+    busy = users.top_k(_BUSY_USERS, by="len").select("user", "len")
+    return labels_of(users.bottom_k(_SAMPLED_USERS, by="user_key"), "user"), dict(busy.iter_rows())
 
 
 def within(events: pl.DataFrame, keys: KeyRange) -> pl.DataFrame:

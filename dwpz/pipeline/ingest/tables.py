@@ -23,8 +23,7 @@ log = logging.getLogger(__name__)
 
 _REMOVABLE = 14  # each night may bring a whole table, so older ones are merged for good
 _USERS_IN_A_PART = 10_000
-_WHOLE_LISTING = 0.8  # an appended table with this share of the listed items is the whole catalogue
-_WHOLE_CATALOGUE = 0.9  # and so is any table with this share of all known items
+_WHOLE = 0.8  # tables that list this share of the items are the whole catalogue
 
 
 def descriptions_of(described: Described) -> Descriptions:
@@ -41,13 +40,22 @@ def with_dropped_items(table: Descriptions, known: Texts, stored: Descriptions, 
     """Marks the `known` items that a whole catalogue leaves out. A table of a few new or changed items drops none."""
     ids = text_array(sorted_union(table.ids, known))
     tonight, before = (replace(each, columns=()).at(ids).listing for each in (table, stored))
-    present = tonight == LISTED
-    if present.mean() >= _WHOLE_CATALOGUE:
+    present, was_listed = tonight == LISTED, before == LISTED
+    if not present.any():
+        return table
+    if present.mean() >= _WHOLE:
         dropped = ~present
-    elif present.any() and (not append or present[before == LISTED].sum() >= _WHOLE_LISTING * (before == LISTED).sum()):
+    elif not append or present[was_listed].sum() >= _WHOLE * was_listed.sum():
         dropped = ~present & (before != 0)
     else:
         return table
+    if not append and (unlisted := ~present & ~dropped).any():
+        log.warning(
+            "%s item(s) are in no item table, which lists too few to be the whole catalogue, so they may still be "
+            "recommended (--allow FILE limits lists to a file's items): %s",
+            f"{unlisted.sum():,}",
+            listed(text_series(ids[unlisted]), 3),
+        )
     if (newly := dropped & (before != DELISTED)).any():
         names = listed(text_series(ids[newly]), 3)
         log.warning(
