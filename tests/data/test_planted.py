@@ -116,5 +116,5 @@ def test_a_parquet_folder_holds_the_same_events_and_no_older_parts(tmp_path, mon
     for events in 3000, 1200:
         dwpz.synth(tmp_path, 30, 20, events, shop=True, parquet=True)
     assert pl.read_parquet(tmp_path / "events").equals(planted_shop(30, 20, 1200).events)
-    with pytest.raises(InputError, match="items.csv exists already"):
+    with pytest.raises(InputError, match=r"items\.csv exists already"):
         dwpz.synth(tmp_path)

@@ -90,7 +90,7 @@ def test_readers_see_the_old_table_until_the_new_one_is_whole(database):
 
 
 def test_a_refill_keeps_indexes_and_views_and_is_undone_if_one_objects(database):
-    replace_table([LISTS[:1]], database, "lists")
+    sql(database, 'CREATE TABLE lists ("user" varchar(20), rank integer, score real)')
     sql(database, 'CREATE UNIQUE INDEX once ON lists ("user")')
     sql(database, "CREATE VIEW shown AS SELECT * FROM lists")
     replace_table([LISTS], database, "lists")

@@ -1,5 +1,6 @@
 """Replaces a table in one transaction, so that its readers see the old rows or the new ones."""
 
+import re
 import secrets
 from collections.abc import Iterable
 from typing import Any
@@ -74,8 +75,9 @@ def _exists(cursor: Any, url: str, table: str, identifier: str) -> bool:
 
 
 def _columns(cursor: Any, identifier: str) -> list[tuple[str, str]]:
+    """Names, and types without their widths: a table that was made by hand may well have narrower numbers."""
     schema = cursor.execute(f"SELECT * FROM {identifier} LIMIT 0").fetch_arrow_table().schema
-    return [(field.name, str(field.type)) for field in schema]
+    return [(field.name, re.sub(r"\d", "", str(field.type)).replace("double", "float")) for field in schema]
 
 
 def _storable(frame: pl.DataFrame) -> Any:

@@ -1,4 +1,4 @@
-"""The records of format 1 that are kept. Their files and checksums are laid out as format 2's are."""
+"""The records of format 1 that differ from format 2's. Their files and checksums are laid out alike."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -69,17 +69,6 @@ class OldManifest:
     counts: dict[str, int]
     metrics: dict[str, float]
     seconds: dict[str, float]
-
-
-@dataclass(frozen=True)
-class OldFits:
-    bandwidths: np.ndarray
-    weights: Rows  # by all users
-    rest_weight: np.ndarray
-    flags: np.ndarray
-    accuracy: np.ndarray
-    gain: np.ndarray
-    steps: np.ndarray
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dwpz.models.records import concatenate, take
 from dwpz.models.results import Fits, Lists
 from dwpz.numerics.rows import Rows
 from dwpz.pipeline.fit.planning import make_plan
-from dwpz.pipeline.migration.format1 import OldFits, OldLists, OldManifest, OldSnapshot
+from dwpz.pipeline.migration.format1 import OldLists, OldManifest, OldSnapshot
 from dwpz.store.log import EventLog
 from dwpz.store.manifest import Manifest, Plan
 from dwpz.store.recommender_runs import Block, Members, Summary
@@ -30,7 +30,7 @@ def convert_run(store: Store, old: OldManifest, data: OldSnapshot, kept: np.ndar
     """`kept` is a mask of the users of `data`, and `snapshot` is the id of its conversion."""
     run, is_grouped = old.plan.run, old.plan.feedback == "classes"
     targets = tuple(data.ids.users[place] for place in old.plan.settings["targets"] if kept[place])
-    settings = Settings(**old.plan.settings | {"targets": targets})
+    settings = replace(Settings(**old.plan.settings), targets=targets)
     plan = Plan(
         run,
         snapshot,
@@ -48,7 +48,7 @@ def convert_run(store: Store, old: OldManifest, data: OldSnapshot, kept: np.ndar
     order = np.flatnonzero(kept)
     order = order if is_grouped else order[np.argsort(data.data.user_keys[order])]
     blocks = range(len(old.plan.bounds) - 1)
-    fits = take(concatenate([store.read(run_path(run, f"fits/{block}"), OldFits) for block in blocks]), order)
+    fits = take(concatenate([store.read(run_path(run, f"fits/{block}"), Fits) for block in blocks]), order)
     weights = _by_sources(fits.weights, order)
     if is_grouped:
         from dwpz.store.sites_runs import SitesRun, save_weights
@@ -58,7 +58,7 @@ def convert_run(store: Store, old: OldManifest, data: OldSnapshot, kept: np.ndar
     parts = [store.read(run_path(run, f"lists/{block}"), OldLists) for block in blocks]
     lists = take(concatenate([Lists(p.scores, p.p_like, np.full(len(p.p_like), -1, np.int32)) for p in parts]), order)
     everyone = Members(data.ids.users[order], data.data.user_keys[order])
-    _write_blocks(store, plan, everyone, Fits(**vars(fits) | {"weights": weights}), lists)
+    _write_blocks(store, plan, everyone, replace(fits, weights=weights), lists)
     summary = store.read(run_path(run, "summary"), Summary)
     return ConvertedRun(manifest, replace(summary, helpfulness=summary.helpfulness[order]))
 

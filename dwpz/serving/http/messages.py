@@ -23,10 +23,10 @@ class Filters(Message):
     top: int = Field(10, ge=1, le=MOST_ITEMS, description="The length of the list.")
     allow: list[Text] | None = Field(None, max_length=_MOST_IDS, description="Only these items.")
     deny: list[Text] | None = Field(None, max_length=_MOST_IDS, description="Never these items.")
-    where: list[Text] = Field((), max_length=_MOST_RULES, description="Conditions on item columns, such as price<20.")
-    max_per: list[Text] = Field((), max_length=_MOST_RULES, description="Limits such as brand=2.")
+    where: list[Text] = Field([], max_length=_MOST_RULES, description="Conditions on item columns, such as price<20.")
+    max_per: list[Text] = Field([], max_length=_MOST_RULES, description="Limits such as brand=2.")
     titles: bool = Field(False, description="Add each item's title.")
-    columns: list[Text] = Field((), max_length=_MOST_RULES, description="Add these item columns.")
+    columns: list[Text] = Field([], max_length=_MOST_RULES, description="Add these item columns.")
 
     def options(self) -> ListOptions:
         return ListOptions(**{name: getattr(self, name) for name in self.model_fields_set if name in _OPTIONS})
@@ -47,7 +47,7 @@ class Listed(Filters):
 
 
 class ListQuery(Listed):
-    item: list[Text] = Field((), max_length=MOST_EVENTS, description="The items of this visit, as one basket.")
+    item: list[Text] = Field([], max_length=MOST_EVENTS, description="The items of this visit, as one basket.")
 
 
 class Event(Message):
@@ -70,7 +70,7 @@ class Event(Message):
 
 class ListRequest(Listed):
     events: list[Event | Text] = Field(
-        (), max_length=MOST_EVENTS, description="What has happened since the store's last ingest. An id will do."
+        [], max_length=MOST_EVENTS, description="What has happened since the store's last ingest. An id will do."
     )
 
 
