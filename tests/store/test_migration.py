@@ -100,6 +100,10 @@ def test_a_store_that_was_never_fitted_keeps_counts_without_times(old):
     true = log_of(old).group_by("user", "item").agg(count=pl.len().cast(int))
     assert_frame_equal(stored, true, check_row_order=False)
     assert not dwpz.status(old / "untimed")["runs"]
+    clicks = log_of(old).select("user", "item")
+    for sent, total in (clicks.reverse(), 900), (clicks[:100], 1000), (clicks, 1000):  # the same file is known again
+        dwpz.ingest(sent, store=old / "untimed", append=True)
+        assert dwpz.events(old / "untimed")["count"].sum() == total
 
 
 def test_ratings_keep_their_spelling_and_scale_and_the_refit_leaves_out_unjudged_data(old):

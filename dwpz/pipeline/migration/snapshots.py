@@ -31,7 +31,8 @@ def convert_snapshot(store: Store, old: OldSnapshot, kept: np.ndarray, session: 
     schema = _schema(old)
     items = Described(text_series(old.ids.items), old.ids.titles, old.columns, None, pl.DataFrame(schema=REMARKS))
     rows = int(old.data.ratings.lengths[kept].sum())
-    return write_log(store, _events(old, kept, schema), rows, schema, items, session)
+    batches = old.click_batches if schema.clock == "none" else ()
+    return write_log(store, _events(old, kept, schema), rows, schema, items, session, batches)
 
 
 def _schema(old: OldSnapshot) -> EventSchema:
