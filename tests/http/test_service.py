@@ -51,7 +51,7 @@ def test_fresh_events_give_what_the_whole_history_would(client, served_store, sh
     stored = shop.events.filter(user="7").drop("basket")
     fresh = stored[:1].with_columns(item=pl.lit(first), timestamp=datetime(2025, 1, 2), quantity=2).cast(stored.schema)
     expected = dwpz.recommend(served_store, history=pl.concat([stored, fresh]))
-    events = [{"item": first, "time": "2025-01-02T01:00:00+01:00", "quantity": 2}, "retired"]
+    events = [{"item": first, "time": "2025-01-02T01:00:00+01:00", "value": 2}, "retired"]
     reply = client.post("/recommend", json={"user": "7", "events": events})
     assert_same(reply, expected)
     assert first not in expected["item"] and reply.json()["unknown_items"] == ["retired"]
@@ -86,10 +86,9 @@ def test_no_field_is_a_path(client, tmp_path):
         b'{"\\ud800": 1}',
         b'{"where": ["colour=red"]}',
         b'{"max_per": ["brand"]}',
-        b'{"events": [{"item": "2", "quantity": NaN}]}',
+        b'{"events": [{"item": "2", "value": NaN}]}',
         b'{"events": [{"item": "2", "time": "soon"}]}',
         b'{"events": [{"item": "2", "event": "teleport"}]}',
-        b'{"events": [{"item": "2", "rating": 1, "quantity": 1}]}',
         b'{"events": [%s"2"]}' % (b'"2",' * 1000),
         b"[" * 100_000,
     ],

@@ -73,8 +73,7 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
     @app.post("/recommend", response_model=messages.ListReply)
     async def recommend_from_events(asked: messages.ListRequest) -> Response:
         """A list from fresh events, after the user's stored ones if a user is named. Nothing is stored."""
-        fresh = [FreshEvent(event) if isinstance(event, str) else event.fresh() for event in asked.events]
-        return await answered(_listed, asked, fresh)
+        return await answered(_listed, asked, [event.fresh() for event in asked.events])
 
     @app.get("/similar", response_model=messages.SimilarReply, openapi_extra=parameters_of(messages.SimilarQuery))
     async def similar(request: Request) -> Response:

@@ -1,9 +1,10 @@
 """The bodies and parameters of requests and replies. No field is a path, and every one has a size limit."""
 
+from dataclasses import fields
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from dwpz.io.limits import ID_LENGTH
 from dwpz.serving.online import FreshEvent
@@ -11,6 +12,7 @@ from dwpz.serving.options import ListOptions
 
 MOST_EVENTS = MOST_ITEMS = 1_000
 _MOST_IDS, _MOST_RULES = 10_000, 20
+_OPTIONS = {field.name for field in fields(ListOptions)}
 
 Text = Annotated[str, Field(min_length=1, max_length=ID_LENGTH)]
 
@@ -29,7 +31,7 @@ class Filters(Message):
     columns: list[Text] = Field([], max_length=_MOST_RULES, description="Add these item columns.")
 
     def options(self) -> ListOptions:
-        return ListOptions(**{name: getattr(self, name) for name in self.model_fields_set if name in _OPTIONS})
+        return ListOptions(**{name: getattr(self, name) for name in self.model_fields_set & _OPTIONS})
 
 
 class SimilarQuery(Filters):
@@ -53,23 +55,20 @@ class ListQuery(Listed):
 class Event(Message):
     item: Text
     time: datetime | None = Field(None, description="ISO 8601 (UTC unless it says) or epoch seconds. By default, now.")
-    rating: float | None = Field(None, description="For a store of ratings.")
-    quantity: float | None = Field(None, ge=-1e9, le=1e9, description="For a store of purchases. By default, 1.")
+    value: float | None = Field(None, ge=-1e9, le=1e9, description="A rating, or in a store of purchases a quantity.")
     event: Text | None = Field(None, description="One of the store's event types, such as view.")
-
-    @model_validator(mode="after")
-    def _has_one_value(self) -> Self:
-        if self.rating is not None and self.quantity is not None:
-            raise ValueError("Give a rating or a quantity, not both")
-        return self
 
     def fresh(self) -> FreshEvent:
         seconds = None if self.time is None else self.time.replace(tzinfo=self.time.tzinfo or UTC).timestamp()
-        return FreshEvent(self.item, seconds, self.quantity if self.rating is None else self.rating, self.event)
+        return FreshEvent(self.item, seconds, self.value, self.event)
+
+
+def _as_event(given: Any) -> Any:
+    return given if isinstance(given, dict) else {"item": given}
 
 
 class ListRequest(Listed):
-    events: list[Event | Text] = Field(
+    events: list[Annotated[Event, BeforeValidator(_as_event, json_schema_input_type=Event | Text)]] = Field(
         [], max_length=MOST_EVENTS, description="What has happened since the store's last ingest. An id will do."
     )
 
@@ -110,6 +109,3 @@ class Health(BaseModel):
 
 class Refusal(BaseModel):
     detail: str
-
-
-_OPTIONS: Any = Listed.model_fields.keys() - {"user"}
