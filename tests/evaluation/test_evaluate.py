@@ -129,6 +129,10 @@ def test_the_paper_protocol_prints_its_three_systems_first(ingested_store, copy_
     assert printed["learned"]["soft_accuracy"] > printed["pooled"]["soft_accuracy"]
 
 
+def test_the_paper_protocol_can_score_the_default_model(ingested_store, copy_of):
+    assert dwpz.evaluate(copy_of(ingested_store), "paper", model="hybrid")["learned"]["auc"] > 0.7
+
+
 def test_the_paper_protocol_hides_half_of_each_class_of_the_most_active(ingested_store, planted_data, monkeypatch):
     monkeypatch.setattr(splits, "PAPER_USERS", 30)
     _, users, hidden = divided(ingested_store, "paper")

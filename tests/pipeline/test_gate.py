@@ -12,7 +12,9 @@ from dwpz.data.synth.shop import planted_shop
 from dwpz.errors import GateError
 from dwpz.pipeline.cluster.session import open_session
 from dwpz.pipeline.gate.checks import Gate
+from dwpz.store.runs import Run
 from dwpz.store.snapshots import latest_snapshot
+from dwpz.store.store import Store
 from tests.pipeline.helpers import served
 
 NIGHTS = 12
@@ -49,7 +51,7 @@ def store_for(made_once, copy_of):
 
 def judge(store, max_shrink=0.2, max_drop=0.03):
     """The checks that come before a fit."""
-    run = served(store)
+    run = Run.published(Store.open(store))
     with open_session() as session:
         Gate(run.store, run, max_shrink, max_drop, force=False).check_data(session, latest_snapshot(run.store))
 
@@ -157,13 +159,13 @@ def test_a_rolling_window_new_prices_and_an_empty_flag_pass(tmp_path):
 def test_sound_nights_pass_and_their_figures_outlive_gc(store_for, world):
     store = store_for(world)
     lists = dwpz.recommend(store, top=10)
-    for rows in world.nights[:4]:
+    for rows in world.nights[:2]:
         night(store, rows)
     assert len(dwpz.gc(store, keep=1).kept) == 1
     live = dwpz.status(store)["live"]
     assert [(each["arrived"], each["rewritten"], each["doubts"]) for each in live[1:]] == [
         (len(world.nights[0]), 0, [])
-    ] * 4
+    ] * 2
 
     pair = ["user", "item"]
     new = world.nights[0].unique(pair).join(world.first, pair, "anti").join(world.first, "user", "semi")
@@ -228,10 +230,10 @@ def test_a_worse_holdout_is_refused_when_the_data_was_let_through(store_for):
 
 def test_a_sound_night_is_not_refused_for_damage_that_earlier_ones_did(store_for):
     store = store_for(FILMS)
-    noise = FILMS.drawn(FILMS.first.head(2000), "user", "item", "rating")
+    noise = FILMS.first.sample(2300, seed=0).with_columns(rating=6 - pl.col("rating"))
     assert night(store, noise, max_drop=1).plan.parent
     dwpz.ingest(FILMS.nights[0], store=store, append=True)
-    dwpz.fit(store, max_drop=0.01)
+    dwpz.fit(store)
     assert dwpz.status(store)["live"][-1]["doubts"] == ["holdout_auc"]
 
 

@@ -37,7 +37,8 @@ class Survey:
     def summary(self, whole: LogSummary) -> LogSummary:
         times, scale = ((min(ends), max(ends)) if ends else None for ends in (self.times, self.values))
         counted = replace(whole, users=self.users, events=self.events, baskets=self.baskets)
-        return replace(counted, times=times, scale=scale if whole.feedback == "ratings" else None)
+        timed = replace(counted, times=times, clock=whole.clock if times else "none")
+        return replace(timed, scale=scale if whole.feedback == "ratings" else None)
 
 
 def survey(tasks: Tasks, log: EventLog, split: Split, relevance: Relevance) -> Survey:

@@ -39,7 +39,8 @@ def measure_night(served: RecommenderRun | None, old: EventLog, new: EventLog, m
     if old.summary.feedback != new.summary.feedback:
         return Evidence(sizes, rewritten=1.0)
     arrived, rewritten = compare_events(before, old.catalogue.keys, after, new.catalogue.keys)
-    relevance = Relevance(0.0 if noun == "ratings" else None, True, has_only_views(before.events))
+    # Every rating counts here, so any threshold will do.
+    relevance = Relevance(0.0 if noun == "ratings" else None, repeats=True, views=has_only_views(before.events))
     arrivals = Arrivals.sample(after, new.catalogue.keys, arrived & relevance.chosen(after.events))
     figures: Figures = {}
     expected: Figures = {}

@@ -50,7 +50,8 @@ def _shortfall(name: str, nights: Sequence[Verdict]) -> Shortfall | None:
     """A small night proves little, so it is also pooled with those before it, if it looks wrong in itself."""
     measured, found = [night for night in nights if name in night.figures], []
     for count in range(1, min(len(measured), _MOST_POOLED) + 1):
-        if (reference := _reference(name, measured[:-count], measured[-count])) is None:
+        first = measured[-count]
+        if first.forced or (reference := _reference(name, measured[:-count], first)) is None:
             continue
         together = pooled([night.figures[name] for night in measured[-count:]])
         errors = _errors_below(name, together, reference)
