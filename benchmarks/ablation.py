@@ -65,7 +65,7 @@ def main(ratings: str | None, items: str | None, like_at: float | None, protocol
         cases[ratings] = ratings, items, like_at
     if users:
         groups = planted(users, items=2000, ratings=100 * users)
-        cases["Planted groups"] = groups.ratings, groups.items, None
+        cases["Planted groups"] = groups.ratings.drop("timestamp"), groups.items, None
         cases |= {f"Planted {shape} regions": (*regions(shape, users), 4) for shape in ("box", "bump")}
     print(f"| Data | Sharing | {' | '.join(METRICS.values())} | The optimised model's lead in AUC, 95% interval |")
     print("|---|---|--:|--:|--:|--:|")

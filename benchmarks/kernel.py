@@ -20,20 +20,21 @@ import polars as pl
 from scipy.optimize import minimize
 
 import dwpz
-from dwpz.data.ids import positions
+from dwpz.data.ids import keys_of, positions
 from dwpz.data.synth.planted import planted
-from dwpz.models.parzen.losses import Loss
 from dwpz.models.parzen.recommender.classes import cut_extremes
-from dwpz.models.parzen.recommender.crowd import Classifiers
-from dwpz.models.parzen.recommender.fitting import BANDWIDTH_STRENGTH, MAX_STEPS, TOLERANCE, WEIGHT_STRENGTH, prior_for
+from dwpz.models.parzen.recommender.classifiers import UserClassifiers
+from dwpz.models.parzen.recommender.config import PaperConfig
+from dwpz.models.parzen.recommender.fitting import prior_for
+from dwpz.numerics.keys import find_sorted
 from dwpz.numerics.rows import Rows
-from dwpz.pipeline.fit.planning import is_small
-from dwpz.store.runs import Run
+from dwpz.store.recommender_runs import RecommenderRun
 from dwpz.store.store import Store
 
 USERS, ITEMS, RATINGS, FEATURES = 6000, 3700, 1_000_000, 10
 SAMPLE, HIDDEN_SHARE = 200, 0.3  # users whose accuracy is measured, and how much of their data is hidden for it
 PADDING = 8  # JAX compiles once for each shape, so own points are padded to a multiple of this
+CONFIG = PaperConfig()
 EQUAL_WITHIN = 0.002  # of soft accuracy
 
 
@@ -87,21 +88,21 @@ def report(what: str, ours: float, theirs: float, wanted: int) -> bool:
     return theirs / ours >= wanted
 
 
-def compare_objectives(run: Run, peer: Peer) -> bool:
+def compare_objectives(run: RecommenderRun, peer: Peer) -> bool:
     """The same function on both sides, with a weight for every other user, for users of about the average size."""
     users = np.argsort(np.abs(peer.classes.lengths - peer.classes.lengths.mean()), kind="stable")[:10]
-    classifiers, forms = Classifiers(run.context), (peer.objective(False), peer.objective(True))
-    people, times = classifiers.classified(run.data.people(users)), np.zeros(3)
+    classifiers, forms = UserClassifiers(run.context), (peer.objective(False), peer.objective(True))
+    people, times = classifiers.classified(run.context.panel.take(users)), np.zeros(3)
     start = np.zeros(FEATURES + USERS)  # narrower kernels would cost JAX's float32 its precision
     for person, user in enumerate(users):
         engine = classifiers.parzen(classifiers.target(people, person, np.delete(np.arange(USERS), user)))
         arguments = jnp.asarray(start), peer.user(user)
-        value, gradient = engine.objective(start, Loss.SOFT_ACCURACY)
+        value, gradient = engine.objective(start)
         for their_value, their_gradient in (form(*arguments) for form in forms):
             np.testing.assert_allclose(value, their_value, rtol=1e-3)
             np.testing.assert_allclose(gradient[:-1], np.delete(their_gradient, FEATURES + user), atol=5e-3)
         times += (
-            milliseconds(partial(engine.objective, start, Loss.SOFT_ACCURACY), 50),
+            milliseconds(partial(engine.objective, start), 50),
             milliseconds(partial(forms[0], *arguments), 50),
             milliseconds(partial(forms[1], *arguments), 1),
         )
@@ -113,23 +114,24 @@ def soft_accuracy(p_like: np.ndarray, hidden: Rows) -> float:
     return float(np.mean(1 - np.bincount(hidden.owners, np.abs(p_like - hidden.values)) / hidden.lengths))
 
 
-def start_of(run: Run, user: int) -> np.ndarray:
+def start_of(run: RecommenderRun, user: int) -> np.ndarray:
     """Where dwpz starts this user's search, spelled out with a weight for every user."""
-    classifiers = Classifiers(run.context)
-    listed = next(classifiers.sources(classifiers.classified(run.data.people(np.array([user])))))
-    mean = prior_for(run.shared("start"), len(listed), classifiers.listed_share, "learned").mean
+    classifiers = UserClassifiers(run.context)
+    listed = next(classifiers.sources(classifiers.classified(run.context.panel.take(np.array([user])))))
+    mean = prior_for(classifiers, run.shared("parameters"), len(listed), "learned").mean
     start = np.append(mean[:FEATURES], np.full(USERS, mean[-1]))
     start[FEATURES + listed] = mean[FEATURES:-1]
     return start
 
 
-def compare_fits(run: Run, peer: Peer, hidden: Rows, ours: float) -> bool:
+def compare_fits(run: RecommenderRun, peer: Peer, hidden: Rows, ours: float) -> bool:
     """SciPy is handed our start, priors and stopping rule, and is timed for the optimiser alone."""
     users = np.flatnonzero(hidden.lengths)
     hidden, objective = hidden.take(users), peer.objective(False)
-    accuracy = soft_accuracy(run.model.predict(run.data.people(users), run.fits_of(users), hidden), hidden)
+    people = run.context.panel.take(users)
+    accuracy = soft_accuracy(run.model.predict(people, run.model.fit(people), hidden), hidden)
     print(f"dwpz: held-out soft accuracy {accuracy:.3f} in {ours:.1f} ms")
-    scale = np.repeat([BANDWIDTH_STRENGTH, WEIGHT_STRENGTH], [FEATURES, USERS]) ** -0.5
+    scale = np.repeat([CONFIG.bandwidth_precision, CONFIG.weight_precision], [FEATURES, USERS]) ** -0.5
     tasks = [(start_of(run, user), peer.user(user)) for user in users]
     jax.block_until_ready([objective(start.astype(np.float32), user) for start, user in tasks])
     predict = jax.jit(lambda parameters, user: peer.chances(parameters, user, jnp.arange(ITEMS), user[3], False)[:, 1])
@@ -139,7 +141,7 @@ def compare_fits(run: Run, peer: Peer, hidden: Rows, ours: float) -> bool:
         return float(value) + 0.5 * position @ position, scale * np.asarray(gradient) + position
 
     def attempt(steps: int) -> tuple[float, float]:
-        began, options = time.process_time(), {"maxiter": steps, "ftol": TOLERANCE}
+        began, options = time.process_time(), {"maxiter": steps, "ftol": CONFIG.tolerance}
         found = [minimize(penalised, 0 * scale, task, "L-BFGS-B", True, options=options).x for task in tasks]
         spent = 1000 * (time.process_time() - began) / len(users)
         chances = [np.asarray(predict(start + scale * x, user)) for x, (start, user) in zip(found, tasks, strict=True)]
@@ -149,18 +151,22 @@ def compare_fits(run: Run, peer: Peer, hidden: Rows, ours: float) -> bool:
 
     for steps in (3, 5, 10):  # for reference: what stopping early would buy SciPy
         attempt(steps)
-    reached, theirs = attempt(MAX_STEPS)
+    reached, theirs = attempt(CONFIG.max_steps)
     return report("Whole fit for each user", ours, theirs, 4) and accuracy >= reached - EQUAL_WITHIN
 
 
-def timed_fit(ratings: pl.DataFrame, items: pl.DataFrame, store: str) -> tuple[Run, float]:
+def _cpu_seconds() -> float:
+    """Of this process and of the workers that have ended."""
+    return sum(os.times()[:4])
+
+
+def timed_fit(ratings: pl.DataFrame, items: pl.DataFrame, store: str) -> tuple[RecommenderRun, float]:
     """Milliseconds a user for all of `dwpz fit`: the cluster, features, optimiser, top-N lists and Zarr."""
     dwpz.ingest(ratings, items, store=store)
-    began = time.process_time()
-    dwpz.fit(store, model="paper")
-    spent, run = time.process_time() - began, Run.published(Store.open(store))
-    assert is_small(run.data), "the workers were other processes, whose time this one cannot see"
-    return run, 1000 * spent / len(run.data.ratings)
+    began = _cpu_seconds()
+    dwpz.fit(store, model="paper", workers=1)
+    spent, run = _cpu_seconds() - began, RecommenderRun.published(Store.open(store))
+    return run, 1000 * spent / run.context.summary.users
 
 
 def main() -> bool:
@@ -171,12 +177,10 @@ def main() -> bool:
         timed_fit(world.ratings.head(5000), world.items, f"{folder}/warm-up")
         run, ours = timed_fit(world.ratings.filter(~is_hidden), world.items, f"{folder}/store")
         test = world.ratings.filter(is_hidden)
-        data = run.data
-        users, items = positions(run.ids.users, test["user"]), positions(run.ids.items, test["item"])
+        panel, catalogue = run.context.panel, run.log.catalogue
+        users, items = find_sorted(panel.keys, keys_of(test["user"])), positions(catalogue.ids, test["item"])
         hidden = Rows.from_entries(users, items, test["rating"].to_numpy(), (USERS, ITEMS))
-        classes, hidden = (
-            cut_extremes(rows, data.user_keys, data.item_keys, 0.1, 0) for rows in (data.ratings, hidden)
-        )
+        classes, hidden = (cut_extremes(rows, panel.keys, catalogue.keys, 0.1, 0) for rows in (panel.histories, hidden))
         peer = Peer(run.content.topics, classes)
         return compare_objectives(run, peer) & compare_fits(run, peer, hidden, ours)
 

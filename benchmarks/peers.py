@@ -24,77 +24,82 @@ from pathlib import Path
 import click
 import numpy as np
 from commands import COMMAND, seconds
-from peers_job import TOP, best_unseen, scored_blocks
+from peers_job import TOP, best_unseen, ingested, scored_blocks
 from peers_models import PEERS, Inputs, Scorer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
-from dwpz.data.build import build_snapshot
+import dwpz
+from dwpz.data.log import KeyRange
 from dwpz.errors import DwpzError
+from dwpz.evaluation.answers import Relevance
 from dwpz.evaluation.metrics import Tally, score_lists, score_order, score_probabilities
 from dwpz.evaluation.splits import Protocol
-from dwpz.models.inputs import Settings
 from dwpz.models.threshold import choose_like_at
 from dwpz.numerics.rows import Rows
-from dwpz.pipeline.cluster.connection import connect
-from dwpz.pipeline.evaluate.baselines import score_baselines
-from dwpz.pipeline.evaluate.folds import Trial, trials_of
-from dwpz.pipeline.evaluate.runs import refit_and_score
-from dwpz.pipeline.fit.planning import is_small
-from dwpz.store.lock import writing
-from dwpz.store.store import Store
+from dwpz.pipeline.cluster.session import open_tasks
+from dwpz.pipeline.evaluate.protocols import choose_split
+from dwpz.store.log import EventLog
 
-SPLITS = ("warm", "few", "cold")
+SPLITS: tuple[Protocol, ...] = ("warm", "few", "cold")
 BEST_OF = {"auc": max, "log_loss": min, "ndcg": max}
 
 
-def score_dwpz(trial: Trial) -> Tally:
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store.create(folder)
-        with writing(store), connect(store, small=is_small(trial.training.data)) as client:
-            return refit_and_score(client, store, trial, ["learned"])["learned"]
+class PeerTest:
+    """One of `evaluate`'s splits, in memory."""
+
+    def __init__(self, log: EventLog, protocol: Protocol, like_at: float | None) -> None:
+        with open_tasks(None, "inline") as tasks:
+            users, hidden = choose_split(tasks, log, protocol, 0, None, None).divide(log, KeyRange())
+        answers = Relevance(like_at, repeats=False).answers(users.people, hidden)
+        self.inputs, self._rated = Inputs(users.people.histories, log.item_columns, like_at), like_at is not None
+        self._users = np.flatnonzero(answers.lengths)
+        self._answers, self._seen = answers.take(self._users), users.people.barred(repeats=False).take(self._users)
+        self._allowed = (
+            np.isin(np.arange(answers.width), answers.columns) if protocol == "cold" else log.catalogue.available
+        )
+
+    def score(self, scorer: Scorer) -> Tally:
+        answers, by_pair, lists = self._answers, [], []
+        for places, scores in scored_blocks(scorer, self._users, answers.width):
+            asked = answers.take(places)
+            by_pair.append(scores[asked.owners, asked.columns])
+            lists.append(best_unseen(scores, self._seen.take(places), self._allowed))
+        tally = score_lists(answers, Rows.stack(lists), TOP)
+        if not self._rated:
+            return tally
+        scores = np.concatenate(by_pair).astype(np.float64)
+        inputs = scale(scores)[:, None]
+        curve = LogisticRegression(C=1e6).fit(inputs, answers.values, 1 / answers.lengths[answers.owners])
+        return tally | score_probabilities(answers, curve.predict_proba(inputs)[:, 1]) | score_order(answers, scores)
 
 
-def score_peer(trial: Trial, scorer: Scorer) -> Tally:
-    exam, answers, by_pair, lists = trial.exam, trial.exam.answers, [], []
-    for places, scores in scored_blocks(scorer, exam.users, answers.width):
-        asked = answers.take(places)
-        by_pair.append(scores[asked.owners, asked.columns])
-        lists.append(best_unseen(scores, exam.people(trial.training.data, places).histories, exam.allowed))
-    tally = score_lists(answers, Rows.stack(lists), TOP)
-    if trial.settings.like_at is None:
-        return tally
-    scores = np.concatenate(by_pair).astype(np.float64)
-    inputs = scale(scores)[:, None]
-    curve = LogisticRegression(C=1e6).fit(inputs, answers.values, 1 / answers.lengths[answers.owners])
-    return tally | score_probabilities(answers, curve.predict_proba(inputs)[:, 1]) | score_order(answers, scores)
-
-
-def entrants(trial: Trial, split: Protocol, names: Sequence[str]) -> Iterator[tuple[str, list[Tally]]]:
-    """Each system, with a tally for each of its settings."""
-    yield "dwpz", [score_dwpz(trial)]
-    inputs = Inputs(trial.training, trial.settings.like_at)
+def entrants(
+    store: str, log: EventLog, split: Protocol, like_at: float | None, names: Sequence[str]
+) -> Iterator[tuple[str, dict[str, float]]]:
+    """Each system, with its best figure for each metric."""
+    found, test = dwpz.evaluate(store, split, like_at=like_at, top=TOP), PeerTest(log, split, like_at)
+    yield "dwpz", found["learned"]
     for name, peer in PEERS.items():
         if name in names and (peer.takes_content or split != "cold"):
             try:
                 with redirect_stderr(StringIO()):  # myFM's progress bar cannot be turned off
-                    tallies = [score_peer(trial, peer.fit(inputs, *settings)) for settings in peer.settings]
+                    tallies = [test.score(peer.fit(test.inputs, *settings)).metrics for settings in peer.settings]
             except MemoryError as error:
                 click.echo(f"{name} is left out: {error}.", err=True)
             else:
-                yield name, tallies
-    yield from ((name.replace("_", " "), [tally]) for name, tally in score_baselines(trial).items())
+                metrics = BEST_OF.keys() & tallies[0].keys()
+                yield name, {one: BEST_OF[one](np.nanmean(tally[one]) for tally in tallies) for one in metrics}
+    yield from ((name.replace("_", " "), found[name]) for name in ("item_average", "popularity") if name in found)
 
 
-def print_accuracy(trial: Trial, split: Protocol, names: Sequence[str]) -> None:
-    for name, tallies in entrants(trial, split, names):
-        cells = (
-            f"{best(np.nanmean(tally.metrics[metric]) for tally in tallies):.4f}"
-            if metric in tallies[0].metrics
-            else ""
-            for metric, best in BEST_OF.items()
-        )
-        print(f"| {split} | {name} | {' | '.join(cells)} |", flush=True)
+def print_accuracy(store: str, log: EventLog, like_at: float | None, names: Sequence[str], skip: Sequence[str]) -> None:
+    if splits := [split for split in SPLITS if split not in skip and (log.item_columns or split != "cold")]:
+        print("\n| Split | System | AUC | Log loss | NDCG@10 |\n|---|---|--:|--:|--:|")
+    for split in splits:
+        for name, figures in entrants(store, log, split, like_at, names):
+            cells = (f"{figures[metric]:.4f}" if metric in figures else "" for metric in BEST_OF)
+            print(f"| {split} | {name} | {' | '.join(cells)} |", flush=True)
 
 
 def run_all(*commands: list[str]) -> None:
@@ -129,16 +134,13 @@ def print_times(files: list[str], like_at: float | None, names: Sequence[str]) -
 @click.option("--skip", type=click.Choice([*SPLITS, "time"]), multiple=True, help="Repeatable.")
 def main(ratings: str, items: str | None, like_at: float | None, names: Sequence[str], skip: Sequence[str]) -> None:
     try:
-        snapshot = build_snapshot(ratings, items)
-        like_at = choose_like_at(snapshot.data, like_at)
-        names = [name for name in names if like_at is not None or PEERS[name].takes_clicks]
-        print(
-            f"{len(snapshot.data.ratings.values):,} ratings" + ("" if like_at is None else f", liked from {like_at:g}")
-        )
-        if splits := [split for split in SPLITS if split not in skip and (snapshot.columns or split != "cold")]:
-            print("\n| Split | System | AUC | Log loss | NDCG@10 |\n|---|---|--:|--:|--:|")
-        for split in splits:
-            print_accuracy(trials_of(snapshot, split, Settings(like_at=like_at, top=TOP))[0], split, names)
+        with tempfile.TemporaryDirectory() as store:
+            log = ingested(ratings, items, store)
+            if log.summary.scale:
+                like_at = choose_like_at(log.users(KeyRange()).people.histories.values, log.summary.scale, like_at)
+            names = [name for name in names if like_at is not None or not PEERS[name].needs_ratings]
+            print(f"{log.summary.events:,} events" + ("" if like_at is None else f", liked from {like_at:g}"))
+            print_accuracy(store, log, like_at, names, skip)
     except DwpzError as error:
         raise click.ClickException(str(error)) from error
     if "time" not in skip:

@@ -1,7 +1,7 @@
 """The peers, each fitted as its documentation advises. Each imports its library only when it runs."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,19 +10,20 @@ import numpy as np
 from scipy import sparse
 
 from dwpz.data.features.encoding import learn_and_encode
-from dwpz.data.snapshot import Snapshot
+from dwpz.data.log import Column
+from dwpz.numerics.rows import Rows
 
 Scorer = Callable[[np.ndarray], np.ndarray]  # from some users to their scores for every item
 MOST_CELLS = 400_000_000  # of EASE's dense matrix
 
 
 class Inputs:
-    """A snapshot as matrices. One more, empty row stands for every user without ratings, whose position is -1."""
+    """Ratings, or counts of events, as matrices."""
 
-    def __init__(self, snapshot: Snapshot, like_at: float | None) -> None:
-        ratings, self._columns = snapshot.data.ratings, snapshot.columns
+    def __init__(self, ratings: Rows, columns: Sequence[Column], like_at: float | None) -> None:
+        self._columns = columns
         self.users, self.items, self.ratings = ratings.owners, ratings.columns, ratings.values.astype(np.float64)
-        self.shape = len(ratings) + 1, ratings.width
+        self.shape = len(ratings), ratings.width
         self.liked = self.ratings >= (-np.inf if like_at is None else like_at)
 
     def matrix(self, values: np.ndarray) -> sparse.csr_matrix:
@@ -147,14 +148,14 @@ def ease(inputs: Inputs, ridge: float) -> Scorer:
 class Peer:
     fit: Callable[..., Scorer]
     settings: tuple[tuple[Any, ...], ...]  # all are scored, and the first is timed
-    takes_clicks: bool = True
+    needs_ratings: bool = False
     takes_content: bool = False
 
 
 PEERS = {
     "myFM": Peer(myfm, ((16, 80, True), (10, 150, False), (24, 150, True), (24, 150, False)), False, True),
     "LightFM": Peer(lightfm, (("warp", 15), ("logistic", 4), ("logistic", 12)), takes_content=True),
-    "Surprise SVD": Peer(surprise_svd, ((0.1,), (0.05,)), takes_clicks=False),
+    "Surprise SVD": Peer(surprise_svd, ((0.1,), (0.05,)), needs_ratings=True),
     "implicit ALS": Peer(implicit_als, ((64, 60, 2), (32, 20, 1), (128, 100, 3))),
     "EASE": Peer(ease, ((300,), (100,), (1000,))),
 }

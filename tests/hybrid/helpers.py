@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from dwpz.data.features.encoding import learn_and_encode
-from dwpz.data.ids import text_array
+from dwpz.data.ids import keys_of, text_array
 from dwpz.data.log import Column
 from dwpz.data.synth.planted import planted
+from dwpz.evaluation.splits import Cold, Few, Warm
 from dwpz.models.events import Events
 from dwpz.models.hybrid.config import HybridConfig
 from dwpz.models.hybrid.rating.model import RatingModel
@@ -47,17 +48,18 @@ class World:
         users, columns = (ratings[name].cast(int).to_numpy() for name in ("user", "item"))
         users, columns = users - users.min(), columns - items["item"].cast(int).min()
         rows = Rows.from_entries(users, columns, ratings["rating"].to_numpy(), (users.max() + 1, len(items)))
+        if "title" in items.columns:  # as the reader splits it
+            year = pl.col("title").str.extract(r"\((\d+)\)$").cast(int)
+            items = items.with_columns(year=year, title=pl.col("title").str.replace(r" \(\d+\)$", ""))
         return World(rows, learn_and_encode(columns_of(items), len(items), topics=False)[1])
 
     def hidden(self, protocol):
-        """A fifth of the ratings, all but about ten of every third user's, or a fifth of the items."""
-        ratings, random = self.ratings, np.random.default_rng(0)
-        luck = random.random(len(ratings.values))
-        return {
-            "warm": luck < 0.2,
-            "few": (ratings.owners % 3 == 0) & (luck * ratings.lengths[ratings.owners] > 10),
-            "cold": (random.random(ratings.width) < 0.2)[ratings.columns],
-        }[protocol]
+        """As `evaluate` splits it."""
+        shape = len(self.ratings), self.ratings.width
+        user_keys, item_keys = (keys_of([str(number + 1) for number in range(count)]) for count in shape)
+        people = replace(people_of(self.ratings), keys=user_keys)
+        split = {"warm": Warm(0), "few": Few.of(people, 0), "cold": Cold.of(people, item_keys, 0)}[protocol]
+        return split.hides(people, item_keys)
 
     def people(self, hidden):
         seen, times = self.ratings.keep(~hidden), np.broadcast_to(self.times, len(hidden))[~hidden]

@@ -22,6 +22,7 @@ class Problem:
     panel: Rows
     own: Rows  # people's residuals
     own_tastes: np.ndarray
+    own_biases: np.ndarray
     own_times: np.ndarray
     asked: Rows  # the values are taste terms
     cold_stretch: np.ndarray
@@ -41,7 +42,9 @@ class Problem:
 
     def tables(self):
         counts = np.isfinite(self.said).sum(axis=0).astype(np.int32)
-        points = RatedPoints(self.own, self.own_tastes, self.own_times, np.ones(len(self.own_times), bool))
+        points = RatedPoints(
+            self.own, self.own_tastes, self.own_biases, self.own_times, np.ones(len(self.own_times), bool)
+        )
         tabulator = Tabulator(self.space, counts, self.panel, SOURCES)
         return list(tabulator.tables(points, self.parameters.sources, self.asked, self.cold_stretch))
 
@@ -77,6 +80,7 @@ class Problem:
             "own_sum": near @ residuals,
             "own_mass": near.sum(),
             "own_shift": near @ shifts,
+            "own_bias": near @ self.own_biases[span][others],
             "broad_sum": broad @ residuals,
             "broad_mass": broad.sum(),
             "neighbour_sum": weights @ said,
@@ -135,6 +139,7 @@ def random_problem(people, term_columns=2, timed=True, seed=0):
         space,
         Rows(panel.starts, panel.columns, noise(panel), ITEMS),
         own.with_values(noise(own)),
+        noise(own),
         noise(own),
         np.abs(noise(own)),
         asked,

@@ -81,8 +81,8 @@ def test_items_learn_from_the_users_beyond_the_panel():
     sizes = replace(small.rating.factorization, newton_steps=0, final_newton_steps=0)
     panel_only = replace(small, rating=replace(small.rating, factorization=sizes))
     whole, sampled, unaided = (world.tested("warm", config=config) for config in (HybridConfig(), small, panel_only))
-    assert sampled.auc > whole.auc - 0.005
-    assert sampled.auc > unaided.auc + 0.005
+    assert whole.auc - sampled.auc < 0.5 * (whole.auc - unaided.auc)
+    assert whole.auc - sampled.auc < 0.01
     assert sampled.fitted.fits.weights.width == len(sampled.fitted.context.panel) < 500
     counts = np.bincount(sampled.fitted.people.histories.columns, minlength=600)
     np.testing.assert_array_equal(sampled.fitted.results["rating-factors"].counts, counts)

@@ -94,12 +94,18 @@ def test_an_own_part_is_what_silencing_that_rating_takes_away(user, raters, outc
     case = Case(user, raters, outcome)
     profile, points, whole = case.rater.profiles, case.rater.points, case.logit(case.kernel, case.rater)
     taste, lost = profile.tastes(case.kernel.base, case.asked)[0], []
+    bias = case.kernel.base.factorization.items.bias[case.item]
     for place in range(len(points.tastes)):
         residuals = points.residuals.with_values(_set(points.residuals.values, place, 0))
         silenced = replace(
             case.rater,
             profiles=replace(profile, residuals=residuals),
-            points=replace(points, residuals=residuals, tastes=_set(points.tastes, place, taste)),
+            points=replace(
+                points,
+                residuals=residuals,
+                tastes=_set(points.tastes, place, taste),
+                biases=_set(points.biases, place, bias),
+            ),
         )
         lost.append(
             whole - case.logit(case.kernel, silenced) + case.gates["own factors"][0] * _through_factors(case, place)

@@ -35,7 +35,10 @@ def mode_search(mean: np.ndarray, deviation: np.ndarray) -> ModeSearch:
     """A deviation of 0 holds a parameter at its mean, and one of infinity gives it no prior."""
     held = np.isfinite(deviation)
     scale, stiffness = np.where(held, deviation, 1.0), held.astype(np.float64)
-    return ModeSearch(np.array(mean, np.float64), scale, stiffness, *np.zeros((3, len(mean))), workspace(len(mean)))
+    position, parameters, gradient = np.zeros((3, len(mean)))
+    return ModeSearch(
+        np.array(mean, np.float64), scale, stiffness, position, parameters, gradient, workspace(len(mean))
+    )
 
 
 @kernel

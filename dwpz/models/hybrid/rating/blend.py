@@ -75,6 +75,7 @@ def blend_inputs(
         "own factors": personal,
         "own near": sums["own_sum"] / own_mass,
         "own shift": sums["own_shift"] / own_mass,
+        "own bias shift": (sums["own_bias"] - sums["own_mass"] * factors.bias[items]) / own_mass,
         "own broad": sums["broad_sum"] / (sums["broad_mass"] + BROAD_SHRINKAGE),
         "neighbours": sums["neighbour_sum"] / (their_mass + NEIGHBOUR_SHRINKAGE),
     }

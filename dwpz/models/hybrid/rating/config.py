@@ -10,7 +10,7 @@ class FactorizationConfig:
     sweeps: int = 8
     refresh_sweeps: int = 3  # on all ratings after validation, and in an incremental fit
     # Passes over every user when the panel is only a sample: before validation, and in place of the refreshing sweeps.
-    newton_steps: int = 2
+    newton_steps: int = 1
     final_newton_steps: int = 1
     # Where the prior variances start.
     user_bias_variance: float = 0.2
@@ -95,6 +95,7 @@ class BlendConfig:
     hidden_units: int = 8
     prior_scale: float = 0.2  # of the weights into and out of the hidden units
     steps: int = 50
+    gate_scale: float = 1.0  # of each gate's constant part
 
 
 @dataclass(frozen=True)

@@ -29,12 +29,13 @@ def _through_factors(kernel: ResidualKernel, person: Raters, item: int) -> np.nd
 
 
 def _through_kernels(
-    person: Raters, table: DistanceTable, sharpness: np.ndarray, inputs: BlendInputs, gates: _Gates
+    person: Raters, table: DistanceTable, bias: float, sharpness: np.ndarray, inputs: BlendInputs, gates: _Gates
 ) -> np.ndarray:
     """The logit that each own point adds through the Parzen sums."""
     residuals, sums = person.points.residuals.values, inputs.sums[0]
     exponents = -(sharpness @ table.distances).ravel()[: len(residuals)]
     near = gates["own near"] * residuals + gates["own shift"] * (person.points.tastes - table.tastes)
+    near += gates["own bias shift"] * (person.points.biases - bias)
     broad = gates["own broad"] * residuals / (sums["broad_mass"] + BROAD_SHRINKAGE)
     return np.exp(exponents) * near / (sums["own_mass"] + inputs.own_shrinkage[0]) + np.exp(BROAD * exponents) * broad
 
@@ -72,14 +73,15 @@ def explain(
     gates = {name: float(gate[0]) for name, gate in learned.blend.gates(inputs.context).items()}
     logit = learned.blend(inputs.context, inputs.signals)
 
+    bias = float(base.factorization.items.bias[item])
     (table,) = kernel.tables(person, parameters.sources, asked, learned.prior.cold_stretch)
     own = gates["own factors"] * _through_factors(kernel, person, item)
     own += gates.get("own recent", 0.0) * recency_shares(person) * person.profiles.residuals.values
-    own[person.points.entries] += _through_kernels(person, table, parameters.sharpness[0], inputs, gates)
+    own[person.points.entries] += _through_kernels(person, table, bias, parameters.sharpness[0], inputs, gates)
     raters, others = _through_raters(kernel, parameters, item, inputs, gates)
     itself = raters == histories.panel_rows[0]
     raters, others = raters[~itself], others[~itself]
-    in_bias = gates["item ratings"] * float(base.factorization.items.bias[item] - base.content_bias[item])
+    in_bias = gates["item ratings"] * (bias - float(base.content_bias[item]))
     rest = in_bias + gates["neighbours"] * float(inputs.signals["neighbours"][0]) - others.sum()
 
     explained = own.sum() + others.sum() + rest

@@ -109,7 +109,7 @@ def train(
     seeded = np.random.default_rng(0).normal(0, 0.5 * len(values) ** -0.5, (hidden, len(values) + 1))
     second = np.column_stack([np.zeros((len(signals), hidden)), [gates.get(name, 0.0) for name in signals]])
     mean = np.concatenate([seeded.ravel(), second.ravel()])
-    leeway = np.tile([*[config.prior_scale] * hidden, 1.0], len(signals))
+    leeway = np.tile([*[config.prior_scale] * hidden, config.gate_scale], len(signals))
     scale = np.concatenate([np.full(seeded.size, config.prior_scale), leeway])
 
     def network(position: np.ndarray) -> GatedNetwork:

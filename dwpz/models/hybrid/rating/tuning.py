@@ -17,7 +17,7 @@ from dwpz.numerics.sampling import at_most
 
 _TABLE_BYTES = 32 << 20
 _MOST_QUERIES = 16  # for each person
-_STEPS = 12
+_STEPS = 20
 _TRIED_RATINGS = 16_000
 _CLEARLY = 2.0  # standard errors
 

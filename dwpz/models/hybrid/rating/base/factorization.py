@@ -18,9 +18,9 @@ from dwpz.numerics.rows import Rows
 from dwpz.numerics.subspace import singular_vectors
 
 _CONFIDENCE = 30.0  # in the previous variance, in rows' worth
-_REGRESSION_STEPS = 3
+_REGRESSION_STEPS = 2
 # Without the regression's own variance the factors overfit as sweeps go on. Its estimate is too high.
-_REGRESSION_VARIANCE_SHARE = 0.22
+_REGRESSION_VARIANCE_SHARE = 0.3
 _LEAST_NOISE = 0.02
 _LEAST_VARIANCE = 1e-4
 

@@ -74,5 +74,5 @@ def with_unrated_items(model: Collaborative, count: int) -> Collaborative:
         items=Factors(longer(items.mean), longer(items.variance)),
         user_prior=replace(prior, regression=replace(prior.regression, weights=longer(prior.regression.weights))),
     )
-    arrays = {name: longer(getattr(model, name)) for name in ("counts", "directions", "audience")}
-    return replace(model, factorization=factorization, **arrays)
+    counts, directions, audience = map(longer, (model.counts, model.directions, model.audience))
+    return replace(model, factorization=factorization, counts=counts, directions=directions, audience=audience)

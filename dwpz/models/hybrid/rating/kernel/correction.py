@@ -51,7 +51,8 @@ class ResidualKernel:
         residuals = profiles.residuals.keep(entries)
         # The square root makes the kernel from the present an exponential decay over the person's history.
         times = np.sqrt(2 * histories.ages() / np.repeat(lengths, lengths))[entries].astype(np.float32)
-        return Raters(profiles, RatedPoints(residuals, profiles.tastes(self.base, residuals), times, entries))
+        tastes, biases = profiles.tastes(self.base, residuals), self.base.factorization.items.bias[residuals.columns]
+        return Raters(profiles, RatedPoints(residuals, tastes, biases, times, entries))
 
     def nearest(self, raters: Raters) -> Likeness:
         if self.sharing in FIXED_LOG_WEIGHTS:

@@ -18,7 +18,7 @@ PIECE = np.dtype([(name, np.int64) for name in (*_IN_INPUTS, *_IN_TABLE)])
 
 class DistanceTable(NamedTuple):
     pieces: np.ndarray  # (pieces,) PIECE
-    own: np.ndarray  # (tiles, 2, LANES): at each own point the residual, then the base model's taste term
+    own: np.ndarray  # (tiles, 3, LANES): at each own point the residual, the base model's taste term and its bias
     distances: np.ndarray  # (cells, blocks, LANES) squared
     said: np.ndarray  # (rows, source tiles, LANES): each source's residual for a query
     present: np.ndarray  # the same shape: 1 where a source has one
@@ -32,6 +32,7 @@ class OwnPoints(NamedTuple):
     items: np.ndarray
     residuals: np.ndarray
     tastes: np.ndarray
+    biases: np.ndarray
     times: np.ndarray  # the coordinate on the axis of time, where the present is 0
 
 
@@ -72,6 +73,7 @@ def fill_dense(
             tile, lane, item = point // LANES, point % LANES, np.uint32(own.items[first + point])
             table.own[piece.first_tile + tile, 0, lane] = own.residuals[first + point]
             table.own[piece.first_tile + tile, 1, lane] = own.tastes[first + point]
+            table.own[piece.first_tile + tile, 2, lane] = own.biases[first + point]
             for axis in range(axes):
                 room[tile, axis, lane] = coordinates[item, axis]
             if timed:

@@ -75,7 +75,7 @@ def build_space(
             (KernelFeature(one.name, 1.0), vectors[rows])
             for one, vectors in zip(content.embeddings, scaled.embeddings, strict=True)
         ),
-        *([(KernelFeature("time", 0.5), np.zeros((len(rows), 1), np.float32))] if timed else []),
+        *([(KernelFeature("time", 0.25), np.zeros((len(rows), 1), np.float32))] if timed else []),
     ]
     terms = side_by_side([Rows.empty(len(own), 0), *(column.weights for column in content.terms)])
     terms, widths = terms if copies is None else terms.take(rows), [column.weights.width for column in content.terms]

@@ -26,7 +26,7 @@ from dwpz.numerics.tiles import blank
 NEIGHBOUR_SHRINKAGE = 15.0
 BROAD = 0.3  # the second kernel's share of the sharpness
 REST_LOG_WEIGHT, OWN_LOG_SHRINKAGE, OWN_GAIN, NEIGHBOUR_GAIN, TASTE_OVERRIDE = range(-5, 0)
-_OWN = ("own_sum", "own_shift", "own_mass", "broad_sum", "broad_mass")
+_OWN = ("own_sum", "own_shift", "own_mass", "own_bias", "broad_sum", "broad_mass")
 _OTHERS = ("neighbour_sum", "neighbour_mass", "neighbour_count", "rest_mass")
 SUMS = np.dtype([(name, np.float32) for name in (*_OWN, *_OTHERS, "correction")])  # at one query
 _TOLERANCE = 2e-3
@@ -52,7 +52,7 @@ def _room(table: DistanceTable) -> _Room:
 
 @kernel
 def _forward(table: DistanceTable, at: int, parameters: np.ndarray, room: _Room, sums: np.ndarray, broad: bool) -> None:
-    """Write the sums at one piece's queries. The broad ones cost more, and take no part in the correction."""
+    """Write the sums at one piece's queries. Those that only the blend reads are left out unless `broad` is set."""
     pieces, own, distances, said, present, unlisted, tastes = table
     sharpness, _, kernels, weights, _ = room
     piece, blocks, zero = pieces[at], distances.shape[1], broadcast(0.0)
@@ -63,7 +63,7 @@ def _forward(table: DistanceTable, at: int, parameters: np.ndarray, room: _Room,
     rest_weight, shrinkage = math.exp(parameters[REST_LOG_WEIGHT]), math.exp(parameters[OWN_LOG_SHRINKAGE])
     for query in range(piece.queries):
         cell, row, out = query * piece.tiles, piece.first_row + query, sums[query]
-        total = shifted = mass = broad_total = broad_mass = zero
+        total = shifted = mass = biases = broad_total = broad_mass = zero
         for tile in range(piece.tiles):
             exponent, residuals = zero, load(own, piece.first_tile + tile, 0)
             for block in range(blocks):
@@ -74,6 +74,7 @@ def _forward(table: DistanceTable, at: int, parameters: np.ndarray, room: _Room,
             total, mass = multiply_add(near, residuals, total), mass + near
             shifted = multiply_add(near, load(own, piece.first_tile + tile, 1), shifted)
             if broad:
+                biases = multiply_add(near, load(own, piece.first_tile + tile, 2), biases)
                 far = fast_exp(exponent * broadcast(BROAD))
                 broad_total, broad_mass = multiply_add(far, residuals, broad_total), broad_mass + far
         out.own_sum, out.own_mass = lane_sum(total), lane_sum(mass)
@@ -87,7 +88,7 @@ def _forward(table: DistanceTable, at: int, parameters: np.ndarray, room: _Room,
         out.rest_mass = rest_weight * unlisted[row]
         if broad:
             out.broad_sum, out.broad_mass = lane_sum(broad_total), lane_sum(broad_mass)
-            out.neighbour_count = lane_sum(count)
+            out.own_bias, out.neighbour_count = lane_sum(biases), lane_sum(count)
         own_mean = (out.own_sum + parameters[TASTE_OVERRIDE] * out.own_shift) / (out.own_mass + shrinkage)
         their_mean = out.neighbour_sum / (out.neighbour_mass + out.rest_mass + NEIGHBOUR_SHRINKAGE)
         out.correction = parameters[OWN_GAIN] * own_mean + parameters[NEIGHBOUR_GAIN] * their_mean

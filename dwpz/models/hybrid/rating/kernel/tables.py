@@ -32,6 +32,7 @@ class RatedPoints:
 
     residuals: Rows  # people by items, columns ascending
     tastes: np.ndarray  # (points,) float32: the base model's taste term
+    biases: np.ndarray  # (points,) float32: the item's bias
     times: np.ndarray  # (points,) float32: the coordinate on the axis of time
     entries: np.ndarray  # (ratings,) bool: which of their ratings these are
 
@@ -67,7 +68,7 @@ class Tabulator:
         pieces["first_tile"], pieces["first_cell"], pieces["first_row"] = tiles[:-1], cells[:-1], rows[:-1]
         return DistanceTable(
             pieces,
-            blank(tiles[-1], 2),
+            blank(tiles[-1], 3),
             blank(cells[-1], len(self.space.features), zeroed=False),
             blank(rows[-1], tile_count(self.neighbours)),
             blank(rows[-1], tile_count(self.neighbours)),
@@ -87,7 +88,7 @@ class Tabulator:
     ) -> Iterator[DistanceTable]:
         """All three have a row for each person. No row of `asked` holds an item twice; its values are taste terms."""
         space, pieces = self.space, self._pieces(points.residuals, asked)
-        own = OwnPoints(points.residuals.columns, points.residuals.values, points.tastes, points.times)
+        own = OwnPoints(points.residuals.columns, points.residuals.values, points.tastes, points.biases, points.times)
         queries = Queries(asked.columns, self.counts, np.array([cold_stretch, np.ones_like(cold_stretch)], np.float32))
         tiles = int(pieces["tiles"].max(initial=0))
         room, index = blank(tiles + 1, space.coordinates.shape[1]), self._term_index(points.residuals, tiles)
