@@ -7,8 +7,9 @@ from dwpz.pipeline.evaluate.folds import trials_of
 
 import dwpz
 from dwpz.errors import InputError
-from dwpz.models.inputs import Settings
-from dwpz.store.runs import Run
+from dwpz.evaluation.sites.splits import turns_of, units_of
+from dwpz.reporting.terminal import in_words
+from dwpz.store.sites_runs import SitesRun
 from dwpz.store.store import Store
 from tests.reporting.pages import Page
 
@@ -48,6 +49,17 @@ def test_learning_beats_pooling_when_one_site_misleads_and_the_report_shows_the_
     assert shown == [f"{weight:.2f}" for weight in dwpz.weights(store).sort("user", "source")["weight"]]
     assert SITES[-1] in page.sections["weights"]
 
+    by_set = evaluation["learned"]["by_set"]
+    assert [(each["set"], each["rows"], each["hidden"]) for each in by_set] == [
+        (site, 96, 24) for site in sorted(SITES)
+    ]
+    assert evaluation["learned"]["auc"] == pytest.approx(np.mean([each["auc"] for each in by_set]))
+    for each in by_set:
+        assert "{:.3f} to {:.3f}".format(*each["intervals"]["auc"]) in page.sections["accuracy"]
+        assert re.search(rf"{each['set']} \(24\) +{each['auc']:.3f} ±", in_words(evaluation))
+    dwpz.forget(store, "south")
+    assert "south" not in Page(store).source
+
 
 def test_the_report_finds_the_columns_that_matter_though_the_kernel_is_idle(tmp_path):
     random = np.random.default_rng(0)
@@ -63,15 +75,15 @@ def test_the_report_finds_the_columns_that_matter_though_the_kernel_is_idle(tmp_
 
 
 def test_a_patients_other_visits_do_not_give_away_their_label(tmp_path):
-    table = visits(labels_of_patients=True)
+    table = visits(labels_of_patients=True).with_columns(pl.col("a") + pl.int_range(pl.len()) / 1e6)
     whole = dwpz.evaluate(ingested(tmp_path / "whole", table, group_column="patient"))
     parted = dwpz.evaluate(ingested(tmp_path / "parted", table.drop("patient")))
     assert whole["learned"]["auc"] < 0.7 < 0.85 < parted["learned"]["auc"]
 
 
 def test_reversing_the_hidden_labels_changes_no_prediction(store, copy_of, tmp_path):
-    snapshot = Run.published(Store.open(store)).snapshot
-    hidden = snapshot.ids.items[trials_of(snapshot, "warm", Settings())[0].exam.answers.columns].tolist()
+    stored = SitesRun.published(Store.open(store)).table
+    hidden = stored.row_ids[next(turns_of(stored, units_of(stored), "warm", np.ones(4, bool), 0))[0]].tolist()
     other = pl.col("label").replace({"ill": "well", "well": "ill"})
     table = visits().with_columns(label=pl.when(pl.col("visit").is_in(hidden)).then(other).otherwise("label"))
     true, reverse = (

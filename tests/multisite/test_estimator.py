@@ -6,12 +6,13 @@ import sys
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 from dwpz import DwpzError, ParzenTransferClassifier, TargetSplit
@@ -53,6 +54,45 @@ def test_a_search_over_a_pipeline_routes_the_sets(planted):
         search.fit(planted.x, planted.y, sets=planted.sets)
     assert search.best_estimator_[-1].sharing == "learned"
     assert list(search.best_estimator_[-1].set_weights_) == [1, 2, 3]
+
+
+def test_one_fit_answers_for_every_set_through_a_pipeline(planted, caplog):
+    sets = np.array([3, 0, 9, 3, 1])
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(FunctionTransformer(), ParzenTransferClassifier())
+        answers = pipeline.fit(planted.x, planted.y, sets=planted.sets).predict_proba(planted.test_x[:5], sets=sets)
+        assert (
+            pipeline.score(planted.test_x, planted.test_y, sets=0)
+            > 0.75
+            > 0.3
+            > pipeline.score(planted.test_x, planted.test_y, sets=3)
+        )
+    assert "pooled: [9]" in caplog.text
+    expected = [probabilities(planted, target=None if name == 9 else name)[row] for row, name in enumerate(sets)]
+    np.testing.assert_allclose(answers, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_sample_weights_count_rows_or_are_relative(planted, model):
+    def answers(weights, rows=slice(None)):
+        estimator = ParzenTransferClassifier(0, model=model)
+        return estimator.fit(planted.x[rows], planted.y[rows], planted.sets[rows], sample_weight=weights).predict_proba(
+            planted.test_x
+        )
+
+    counts = np.random.default_rng(0).integers(3, size=len(planted.y))
+    np.testing.assert_array_equal(answers(counts), answers(None, np.repeat(np.arange(len(counts)), counts)))
+    leaning = answers(0.5 + 4 * planted.y)
+    np.testing.assert_allclose(answers(1001 * (0.5 + 4 * planted.y)), leaning, atol=1e-4)
+    assert leaning[:, 1].mean() > answers(None)[:, 1].mean() + 0.08
+    with pytest.raises(DwpzError, match="not negative"):
+        answers(counts - 1)
+
+
+def test_column_order_does_not_matter(planted):
+    np.testing.assert_array_equal(
+        probabilities(planted, planted.x[:, ::-1], planted.test_x[:, ::-1]), probabilities(planted)
+    )
 
 
 def test_without_routing_the_splitter_takes_the_sets_as_groups(planted):
@@ -155,14 +195,15 @@ def test_a_stray_word_does_not_turn_numbers_into_categories():
     assert ParzenTransferClassifier().fit(frame.astype("category"), y).n_features_in_ == 1
 
 
-def test_frames_of_either_library_with_categories_and_gaps():
+def test_tables_of_each_library_with_categories_and_gaps():
     table = clinic_table().with_columns(ward=pl.when(pl.col("patient") % 9 > 0).then("ward"))
     features, answers = table.select("ward", "age", "dose"), []
     nullable = pd.DataFrame(features.to_dict(as_series=False)).convert_dtypes()
-    for frame in (features, nullable, nullable.astype({"ward": "category"})):
+    arrow = pa.Table.from_pandas(nullable.astype({"ward": "category"}))
+    for frame in (features, nullable, nullable.astype({"ward": "category"}), features.to_arrow(), arrow):
         model = ParzenTransferClassifier("new").fit(frame, table["grade"], sets=table["site"])
         answers.append(model.predict_proba(frame))
-    np.testing.assert_array_equal(answers[1:], [answers[0]] * 2)
+    np.testing.assert_array_equal(answers[1:], [answers[0]] * 4)
     assert model.bandwidths_.shape == (3,) and list(model.classes_) == ["mild", "none", "severe"]
     severe = model.predict_proba(pd.DataFrame({"ward": ["a", "unheard of", "b"], "age": 50, "dose": None}))[:, 2]
     assert severe[0] < severe[1] < severe[2]

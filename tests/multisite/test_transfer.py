@@ -59,7 +59,7 @@ def test_a_sources_base_rate_is_not_borrowed():
     assert model.predict_proba(planted.test_x)[:, 1].mean() == pytest.approx(planted.test_y.mean(), abs=0.07)
 
 
-def test_features_suggest_the_family_when_labels_cannot():
+def test_features_suggest_the_cluster_when_labels_cannot():
     planted = planted_sets([SAME, FLIPPED] * 4)
     planted.x[:, 3] += 2 * planted.kinds[planted.sets]
     blank = planted.sets == 0
@@ -72,6 +72,7 @@ def test_a_patients_other_visits_are_left_out_too():
     random = np.random.default_rng(0)
     patients = np.repeat(np.arange(100), 4)
     x, y = random.normal(size=(100, 2))[patients], random.integers(2, size=100)[patients]
+    x += random.normal(scale=1e-3, size=x.shape)
     fooled, careful = (ParzenTransferClassifier().fit(x, y, groups=groups) for groups in (None, patients))
     assert careful.bandwidths_.min() > 2 * fooled.bandwidths_.max()
 
@@ -81,8 +82,9 @@ def test_a_patients_visits_count_as_one_piece_of_evidence():
     x, y = random.normal(size=(2060, 8)), random.integers(2, size=2060)
     once = ParzenTransferClassifier().fit(x[:60], y[:60])
     patients = np.repeat(np.arange(60), 8)
+    visits = x[patients] + random.normal(scale=1e-3, size=(480, 8))
     fooled, careful = (
-        ParzenTransferClassifier().fit(x[patients], y[patients], groups=groups) for groups in (None, patients)
+        ParzenTransferClassifier().fit(visits, y[patients], groups=groups) for groups in (None, patients)
     )
     losses = [log_loss(y[60:], model.predict_proba(x[60:])) for model in (once, careful, fooled)]
     assert losses[1] == pytest.approx(losses[0], abs=0.03)
@@ -104,7 +106,7 @@ def test_among_many_like_sets_twenty_unlucky_rows_do_not_overturn_the_rule():
     assert high > low + 0.15
 
 
-def test_the_kernel_learns_what_the_start_cannot_and_which_features_matter():
+def test_the_kernel_learns_what_polynomials_cannot_and_which_features_matter():
     random = np.random.default_rng(0)
     x = random.uniform(0, 5, size=(3000, 4))
     y = (x[:, :2].astype(int).sum(axis=1) % 2).astype(int)
@@ -138,3 +140,16 @@ def test_more_sets_than_can_be_listed():
 def test_pooling_everything_is_a_true_baseline():
     planted = planted_sets([SAME, FLIPPED, FLIPPED])
     assert auc(transferred(planted, sharing="pooled"), planted) < 0.3
+
+
+def test_each_sets_own_slopes_are_learned():
+    random, sets = np.random.default_rng(0), np.arange(6000) % 100
+    x = random.normal(size=(6000, 3))
+    truth = 1.5 * x[:, 0] + random.normal(size=100)[sets] * x[:, 1]
+    y = truth + random.logistic(size=6000) > 0
+    model = ParzenTransferClassifier(sharing="prior").fit(x[:4000], y[:4000], sets=sets[:4000])
+    ours, shared, best = (
+        roc_auc_score(y[4000:], score)
+        for score in (model.predict_proba(x[4000:], sets[4000:])[:, 1], x[4000:, 0], truth[4000:])
+    )
+    assert ours - shared > 0.55 * (best - shared)
