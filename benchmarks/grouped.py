@@ -1,10 +1,10 @@
 """Races the classifier against CatBoost on a large made-up table, in CPU time.
 
-    python benchmarks/grouped.py [ROWS]
+    python benchmarks/grouped.py [ROWS [ITERATIONS]]
 
-Both fit ROWS rows, a million by default, and predict a fifth as many. CatBoost runs its default 1,000 iterations with
-its own learning rate. It is charged only for the iterations up to its best test loss, or up to the first that is as good
-as dwpz. Needs catboost. Exits 1 unless dwpz is as accurate in half the time.
+Both fit ROWS rows, a million by default, and predict a fifth as many. CatBoost runs ITERATIONS, by default its own
+1,000, at a learning rate of 0.2, which is about what it chooses for a million rows. It is charged only up to its best
+test loss, or until it is as good as dwpz. Needs catboost. Exits 1 unless dwpz is as accurate in half the time.
 """
 
 import resource
@@ -56,7 +56,14 @@ def theirs(
 ) -> tuple[np.ndarray, float, float]:
     from catboost import CatBoostClassifier
 
-    model = CatBoostClassifier(cat_features=["set"], thread_count=1, verbose=0, allow_writing_files=False)
+    model = CatBoostClassifier(
+        int(sys.argv[2]) if sys.argv[2:] else 1000,
+        0.2,
+        cat_features=["set"],
+        thread_count=1,
+        verbose=0,
+        allow_writing_files=False,
+    )
     start = time.process_time()
     model.fit(train, y)
     fitting = time.process_time() - start

@@ -3,7 +3,6 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from dwpz.pipeline.evaluate.folds import trials_of
 
 import dwpz
 from dwpz.errors import InputError

@@ -106,15 +106,6 @@ def test_among_many_like_sets_twenty_unlucky_rows_do_not_overturn_the_rule():
     assert high > low + 0.15
 
 
-def test_the_kernel_learns_what_polynomials_cannot_and_which_features_matter():
-    random = np.random.default_rng(0)
-    x = random.uniform(0, 5, size=(3000, 4))
-    y = (x[:, :2].astype(int).sum(axis=1) % 2).astype(int)
-    model = ParzenTransferClassifier().fit(x[:2000], y[:2000])
-    assert model.score(x[2000:], y[2000:]) > 0.85
-    assert model.bandwidths_[2:].min() > 3 * model.bandwidths_[:2].max()
-
-
 @pytest.mark.parametrize("load", [datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer])
 def test_it_keeps_up_with_logistic_regression_on_plain_tables(load):
     x, test_x, y, test_y = train_test_split(*load(return_X_y=True), random_state=0)

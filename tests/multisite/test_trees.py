@@ -76,3 +76,12 @@ def test_the_kernel_sums_over_a_bounded_sample_that_stands_for_every_row(model):
     assert (len(model.fit_of(1).points), len(everything.points)) == (200, 1000)
     assert model.fit_of(1).masses[:, :2].sum() == pytest.approx(1000)
     assert sorted(parts.sets) == [0, 1, 2, 3]
+
+
+def test_without_trees_the_kernel_learns_what_polynomials_cannot_and_which_inputs_matter():
+    x = np.random.default_rng(0).uniform(0, 5, size=(3000, 4))
+    y, table = x[:, :2].astype(int).sum(axis=1) % 2, FeatureTable(TABLE.columns[:4], x)
+    rows, config = arrange(x[:2000], y[:2000], 0 * y[:2000], (1, 2), 0), MultisiteConfig(boosting=BoostingConfig(10**9))
+    model = FittedClassifier(rows, InputEncoding(table.columns), Settings(), config)
+    assert np.mean(model.probabilities(0 * y, table).argmax(axis=1)[2000:] == y[2000:]) > 0.85
+    assert model.fit_of(0).bandwidths[2:].min() > 3 * model.fit_of(0).bandwidths[:2].max()

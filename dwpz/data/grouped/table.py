@@ -1,7 +1,7 @@
 """A grouped table as a store holds it. It depends on neither the order of the columns nor that of the rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -113,10 +113,6 @@ class GroupedTable:
         sets, shape = self.sets if numbers is None else numbers[self.sets], (len(self.set_names), len(self.classes))
         groups = self.groups[rows] if len(self.groups) else None
         return arrange(encoding.encode(self.features.take(rows)), self.labels[rows], sets[rows], shape, seed, groups)
-
-    def renumbered(self, first: int) -> "GroupedTable":
-        """With each row's number moved up, so that 1 becomes `first`."""
-        return replace(self, row_ids=text_array((text_series(self.row_ids).cast(pl.Int64) + first - 1).cast(pl.String)))
 
 
 def joined(parts: list[tuple[GroupedTable, np.ndarray]]) -> GroupedTable:

@@ -80,7 +80,9 @@ def _by_itself(
     """The priors that the target's own rows teach, without the trees that other sets grew."""
     rows, kinds = np.arange(len(own)), shared.terms.kinds
     own, basis = replace(own, sets=0 * own.sets, set_count=1), kinds != TREES
-    rule, logits = learn_rule(own, rows, lambda some: examples.terms[some] * basis, kinds, config)
+    rule, logits = learn_rule(
+        own, rows, lambda some: examples.terms[some] * basis, kinds, 0 * shared.rules[0].slopes, config
+    )
     scored = ScoredRows(own, scaled, log_probabilities(logits, own.classes))
     profile = shared.profiles.of_rows(scaled, shared.terms.basis)
     tuning, _ = learn_tuning(scored, profile, rows, config.own_kernel_rows, False)

@@ -63,6 +63,7 @@ def independent_prior(
     """The target has a rule of its own, which may yet hold a part of the others' rules."""
     mean = np.zeros((len(modelled(classes)), len(kinds)))
     variances = mean + (GUESSES[kinds] * (kinds != TREES) if own is None else own.variances)
+    mean += 0 if own is None else own.slopes * (kinds == TREES)  # the trees grew on its rows
     variances[:, 0], borrowed = GUESSES[CONSTANT], np.zeros((*mean.shape, 0))
     if others:
         mean[:, 0] = np.mean([rule.slopes[:, 0] for rule in others], axis=0)

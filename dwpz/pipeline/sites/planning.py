@@ -70,9 +70,7 @@ def _building_on(served: Run, plan: Plan, now: RunSets) -> tuple[Plan, RunSets]:
         places = positions(now.names, before.names)
         order = np.r_[places, np.setdiff1d(np.arange(len(now.names)), places)]
         drift = 1 - (1 - served.plan.drift) * before.sizes.sum() / now.sizes.sum()
-        obstacle = _other_table(before, now, places) or (
-            "the table has doubled since the last full fit" * (drift > _MOST_DRIFT)
-        )
+        obstacle = _other_table(before, now, places, drift)
     if obstacle:
         log.info("Fitting every set afresh, because %s.", obstacle)
         return plan, now
@@ -87,9 +85,11 @@ def _other_fit(before: Plan, now: Plan) -> str:
     return "" if same else "the settings have changed"
 
 
-def _other_table(before: RunSets, now: RunSets, places: np.ndarray) -> str:
+def _other_table(before: RunSets, now: RunSets, places: np.ndarray, drift: float) -> str:
     """What was learned from rows that have gone must go too."""
     kinds = [{(each.name, each.categories is None) for each in sets.encoding.features} for sets in (before, now)]
     if before.classes != now.classes or kinds[0] != kinds[1]:
         return "the classes or the features have changed"
-    return "rows or sets were removed" if (places < 0).any() or (now.sizes[places] < before.sizes).any() else ""
+    if (places < 0).any() or (now.sizes[places] < before.sizes).any():
+        return "rows or sets were removed"
+    return "the table has more than doubled since the last full fit" if drift > _MOST_DRIFT else ""

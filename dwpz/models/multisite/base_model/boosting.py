@@ -15,7 +15,8 @@ from dwpz.models.multisite.config import BoostingConfig
 
 _ROUND = 10  # trees between looks at the left-out loss
 _PATIENCE = 2  # rounds
-_LEAST_GAIN = 5e-5  # nats for each row, for a round to count as progress
+_JUDGES = 100_000  # rows whose left-out loss says when to stop
+_LEAST_GAIN = 1e-4  # nats for each row, for a round to count as progress
 _SMALL, _MEDIUM, LARGE = 1_500, 30_000, 200_000  # rows
 
 
@@ -40,7 +41,7 @@ class Boosting:
         depth = min(6 if rows <= _MEDIUM else 7 if rows <= LARGE else 8, self.config.depth)
         return {
             "objective": "binary",
-            "learning_rate": self.config.learning_rate * (1.5 if rows > LARGE else 1),
+            "learning_rate": self.config.learning_rate * (2 if rows > LARGE else 1),
             "max_depth": depth,
             "num_leaves": max(3 * 2**depth // 8, 2),
             "min_data_in_leaf": max(5, rows // 10_000),
@@ -49,6 +50,7 @@ class Boosting:
             "path_smooth": 10.0,
             "feature_fraction_bynode": 0.4,
             "extra_trees": rows <= _SMALL,
+            "max_bin": 127,
             "feature_pre_filter": False,
             "metric": "None",
             "seed": self.seed % 2**31,
@@ -64,46 +66,48 @@ class Boosting:
 
         return lightgbm.Dataset(self.inputs, np.zeros(len(self.folds)), params=self._parameters(False)).construct()
 
-    def _booster(self, held: np.ndarray, hits: np.ndarray, offsets: np.ndarray, parameters: dict[str, Any]) -> Any:
+    def _booster(
+        self, fold: int, judges: np.ndarray, hits: np.ndarray, offsets: np.ndarray, parameters: dict[str, Any]
+    ) -> Any:
         import lightgbm
 
-        training, validation = (
-            self._binned.subset(rows)
-            .construct()
-            .set_label(hits[rows])
-            .set_weight(self.weights[rows])
-            .set_init_score(offsets[rows])
-            for rows in (np.flatnonzero(~held), np.flatnonzero(held))
+        def subset(rows: np.ndarray) -> Any:
+            table = self._binned.subset(rows).construct().set_label(hits[rows])
+            return table.set_weight(self.weights[rows]).set_init_score(offsets[rows])
+
+        return lightgbm.Booster(parameters, subset(np.flatnonzero(self.folds != fold))).add_valid(
+            subset(judges), "held out"
         )
-        return lightgbm.Booster(parameters, training).add_valid(validation, "held out")
 
     def boost(self, hits: np.ndarray, offsets: np.ndarray | None) -> tuple[Forest, np.ndarray] | None:
         """Trees for what `offsets` miss, or with None for the whole logit; or None if they gain nothing.
 
         With the forest comes each row's output from the model that has not seen it.
         """
-        parameters, held = (
-            self._parameters(offsets is not None),
-            [self.folds == fold for fold in range(fold_count(len(hits)))],
-        )
-        if not all(rows.any() for rows in held):
+        parameters, step = self._parameters(offsets is not None), len(hits) // _JUDGES + 1
+        judges = [np.flatnonzero(self.folds == fold)[::step] for fold in range(fold_count(len(hits)))]
+        if not all(map(len, judges)):
             return None
         if offsets is None:
             offsets = np.full(len(hits), logit((self.weights @ hits + 0.5) / (self.weights.sum() + 1)))
-        boosters = [self._booster(rows, hits, offsets, parameters) for rows in held]
-        best, trees, kept, logits = self.weights @ log_losses(offsets, hits), 0, offsets, np.empty(len(hits))
+        boosters = [self._booster(fold, rows, hits, offsets, parameters) for fold, rows in enumerate(judges)]
+        judged = np.concatenate(judges)
+
+        def loss(logits: np.ndarray) -> float:
+            return float(np.average(log_losses(logits, hits[judged]), weights=self.weights[judged]))
+
+        best, trees = loss(offsets[judged]), 0
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for grown in range(_ROUND, self.config.most_trees + 1, _ROUND):
-                for rows, found in zip(held, pool.map(_grow, boosters), strict=True):
-                    logits[rows] = found
-                if (loss := self.weights @ log_losses(logits, hits)) < best - _LEAST_GAIN * self.weights.sum():
-                    best, trees, kept = loss, grown, logits.copy()
+                if (now := loss(np.concatenate(list(pool.map(_grow, boosters))))) < best - _LEAST_GAIN:
+                    best, trees = now, grown
                 if not trees or grown - trees >= _PATIENCE * _ROUND:
                     break
         if not trees:
             return None
         dumps = [[tree["tree_structure"] for tree in booster.dump_model(trees)["tree_info"]] for booster in boosters]
-        return Forest.of(dumps, parameters["max_depth"]), (kept - offsets).astype(np.float32)
+        forest = Forest.of(dumps, parameters["max_depth"])
+        return forest, forest.outputs(self.inputs, self.folds)
 
 
 def _grow(booster: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from dwpz.models.labelled.rows import chunks
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.jit import kernel
 
@@ -37,13 +38,15 @@ class Forest:
 
     def outputs(self, inputs: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
         """(rows,) the mean of the folds' models, or for each row that of its own fold, which has not seen it."""
-        sided, outputs = _sided(inputs), np.zeros(len(inputs), np.float32)
-        for fold in range(len(self.splits)):
-            rows = slice(None) if folds is None else folds == fold
-            found = np.zeros(len(chosen := sided[rows]), np.float32)
-            _add_leaves(self.splits[fold], self.thresholds[fold], self.values[fold], chosen, found)
-            outputs[rows] += found / len(self.splits) if folds is None else found
-        return outputs
+        outputs = np.zeros(len(inputs), np.float32)
+        for part in chunks(len(inputs)):
+            sided = _sided(inputs[part])
+            for fold in range(len(self.splits)):
+                rows = slice(None) if folds is None else folds[part] == fold
+                found = np.zeros(len(chosen := sided[rows]), np.float32)
+                _add_leaves(self.splits[fold], self.thresholds[fold], self.values[fold], chosen, found)
+                outputs[part][rows] += found
+        return outputs / len(self.splits) if folds is None else outputs
 
     def contributions(self, inputs: np.ndarray) -> np.ndarray:
         """(inputs,) for one (1, inputs) row: each split credits its input with the change in the mean output."""

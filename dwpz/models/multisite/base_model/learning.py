@@ -9,7 +9,7 @@ from dwpz.models.labelled.rows import LabelledRows
 from dwpz.models.labelled.scaling import ScaledInputs
 from dwpz.models.multisite.base_model.basis import PolynomialBasis
 from dwpz.models.multisite.base_model.boosting import LARGE, Boosting, fold_count
-from dwpz.models.multisite.base_model.rules import ClusterRule, learn_rule, log_probabilities, modelled
+from dwpz.models.multisite.base_model.rules import ClusterRule, learn_rule, modelled
 from dwpz.models.multisite.base_model.terms import BaseTerms, tree_inputs
 from dwpz.models.multisite.config import MultisiteConfig
 
@@ -19,6 +19,8 @@ _MOST_MARKED, _FEWEST_ROWS = (
 )  # sets that the trees know by name, and the rows that a set needs to be known at all
 _RATE_ROWS = 20  # rows' worth of the overall class rate in a set's
 _SAMPLE = 20_000
+# The prior mean. Left-out scores understate weak trees, which saw fewer rows than the rule and are not yet averaged.
+_TREES_SLOPE = 0.35
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,6 @@ class BaseModel:
     terms: BaseTerms
     rules: tuple[ClusterRule, ...]  # by cluster
     left_out: np.ndarray  # (rows, logits) each row's logits with its unit left out
-
-    def loss(self, data: LabelledRows) -> float:
-        return float(-data.weights @ log_probabilities(self.left_out, data.classes)[np.arange(len(data)), data.labels])
 
 
 def _contexts(data: LabelledRows) -> np.ndarray:
@@ -44,18 +43,21 @@ def _with_rules(
     scaled: ScaledInputs,
     terms: BaseTerms,
     clusters: np.ndarray,
-    outputs: list[np.ndarray],
+    outputs: list[tuple[int, np.ndarray]],
     config: MultisiteConfig,
 ) -> BaseModel:
-    """`outputs` are each forest's, for rows that it has not seen."""
+    """`outputs` has each forest's logit, and what it gives to the rows that it has not seen."""
 
     def expand(rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([terms.basis.expand(scaled.take(rows)), *(output[rows] for output in outputs)])
+        return np.column_stack([terms.basis.expand(scaled.take(rows)), *(output[rows] for _, output in outputs)])
 
     rules, logits = [], np.empty((len(data), len(modelled(data.classes))))
+    means = np.zeros((logits.shape[1], len(terms.means) + len(outputs)))
+    for column, (logit, _) in enumerate(outputs, len(terms.means)):
+        means[logit, column] = _TREES_SLOPE
     for cluster in range(terms.clusters):
         rows, columns = np.flatnonzero(clusters[data.sets] == cluster), terms.columns_of(cluster)
-        rule, logits[rows] = learn_rule(data, rows, expand, terms.kinds[columns], config)
+        rule, logits[rows] = learn_rule(data, rows, expand, terms.kinds[columns], means, config)
         place = np.eye(len(terms.kinds))[columns]
         rules.append(ClusterRule(rule.slopes @ place, rule.variances @ place, place.T @ rule.axes))
     return BaseModel(terms, tuple(rules), logits)
@@ -69,7 +71,6 @@ def learn_base_model(
     sharing: Sharing,
     config: MultisiteConfig,
 ) -> BaseModel:
-    """Trees are kept only if they lower the left-out loss."""
     means = basis.expand(scaled.take(slice(None, None, len(data) // _SAMPLE + 1))).mean(axis=0)
     terms = BaseTerms(basis, (), int(clusters.max()) + 1, _contexts(data), means)
     plain = _with_rules(data, scaled, terms, clusters, [], config)
@@ -83,13 +84,12 @@ def learn_base_model(
     inputs = tree_inputs(scaled, contexts, clusters[data.sets])
     boosting = Boosting(inputs, data.weights, data.folds(fold_count(len(data))), config.boosting, data.seed)
     boosted = [
-        found
-        for label, logits in zip(modelled(data.classes), plain.left_out.T, strict=True)
-        for offsets in ([logits] if len(data) > LARGE else [logits, None])
+        (logit, *found)
+        for logit, label in enumerate(modelled(data.classes))
+        for offsets in [plain.left_out[:, logit], None][: 1 if len(data) > LARGE else 2]
         if (found := boosting.boost(data.labels == label, offsets))
     ]
     if not boosted:
         return plain
-    terms = replace(terms, forests=tuple(forest for forest, _ in boosted))
-    with_trees = _with_rules(data, scaled, terms, clusters, [outputs for _, outputs in boosted], config)
-    return min(plain, with_trees, key=lambda model: model.loss(data))
+    terms = replace(terms, forests=tuple(forest for _, forest, _ in boosted))
+    return _with_rules(data, scaled, terms, clusters, [(logit, outputs) for logit, _, outputs in boosted], config)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
+from scipy.special import log_expit, log_softmax, logit
 
 from dwpz.models.labelled.rows import LabelledRows, runs_of
 from dwpz.models.multisite.base_model.basis import CONSTANT, CURVE, GAP, LINEAR, PRODUCT, TREES
@@ -17,7 +17,7 @@ from dwpz.models.multisite.config import MultisiteConfig
 from dwpz.numerics.declarations import Array
 
 # Prior variances, until the data says otherwise: of each kind of term, and between sets.
-_BY_KIND = {CONSTANT: 9.0, LINEAR: 0.3, GAP: 0.05, CURVE: 0.02, PRODUCT: 0.02, TREES: 1.0}
+_BY_KIND = {CONSTANT: 9.0, LINEAR: 0.3, GAP: 0.05, CURVE: 0.02, PRODUCT: 0.02, TREES: 0.04}
 GUESSES = np.array([_BY_KIND[kind] for kind in sorted(_BY_KIND)])
 INTERCEPT_GUESS, _SLOPE_GUESS, _STRENGTH_GUESS = 1.0, 0.03, 0.04
 _ROUNDS = 3
@@ -70,20 +70,17 @@ def _strength_variance(fit: MixedLogistic, centred_logits: np.ndarray) -> float:
     return max(float((votes @ (scores**2 - information) + _STRENGTH_GUESS) / (votes @ information**2 + 1)), 1e-4)
 
 
-def _fit(
-    terms: np.ndarray, kinds: np.ndarray, hits: np.ndarray, weights: np.ndarray, sets: np.ndarray, random_slopes: int
-) -> tuple[MixedLogistic, np.ndarray]:
-    """The fit, and the (terms, effects) directions in which its sets differ."""
-    rate, guess = (weights @ hits + 0.5) / (weights.sum() + 1), np.full((1, 1), INTERCEPT_GUESS)
-    offsets = np.full(len(hits), np.log(rate / (1 - rate)))
-    fit = MixedLogistic(terms, hits, weights, offsets, GUESSES[kinds], sets, terms[:, :1], guess).solve(3)
+def _fit(fit: MixedLogistic, kinds: np.ndarray, means: np.ndarray, random_slopes: int) -> np.ndarray:
+    """Solve a fit whose sets have only intercepts so far. Returns the (terms, effects) root of their covariance."""
+    terms, guess = fit.solve(3).terms, fit.covariance
     for _ in range(_ROUNDS):
         fit.learn_variances(kinds, GUESSES)
+        fit.variances[kinds == TREES] = GUESSES[TREES]
         fit.learn_covariance(guess, 1, 10)
         fit.solve(1)
 
     centred, linear = fit.solve().centred(), np.flatnonzero(kinds == LINEAR)
-    strength = np.where(kinds == CONSTANT, 0, fit.slopes)
+    strength = np.where(kinds == CONSTANT, 0, fit.slopes + means)
     variances = [fit.covariance[0, 0], _strength_variance(fit, centred @ strength)]
     variances += [_slope_variance(fit, centred[:, linear])] * len(linear := linear[:random_slopes])
     unit = np.eye(len(kinds))
@@ -91,11 +88,11 @@ def _fit(
     directions[0, 1:] = -(fit.curvature @ terms @ directions[:, 1:]) / fit.curvature.sum()  # apart from the intercept
     guess = np.diag(variances)
     if len(fit.effects) < _GUESS_SETS:  # too few to improve on the guess, and their effects would drain the slopes
-        return fit, directions @ np.sqrt(guess)
+        return directions @ np.sqrt(guess)
     fit.vary(terms @ directions[:, 1:], guess)
     for _ in range(2):
         fit.solve(1).learn_covariance(guess, _GUESS_SETS, 10)
-    return fit.solve(), directions @ np.linalg.cholesky(fit.covariance)
+    return directions @ np.linalg.cholesky(fit.solve().covariance)
 
 
 def _with_own_effects(data: LabelledRows, rows: np.ndarray, expand: Expansion, rule: ClusterRule) -> np.ndarray:
@@ -112,16 +109,28 @@ def _with_own_effects(data: LabelledRows, rows: np.ndarray, expand: Expansion, r
 
 
 def learn_rule(
-    data: LabelledRows, rows: np.ndarray, expand: Expansion, kinds: np.ndarray, config: MultisiteConfig
+    data: LabelledRows,
+    rows: np.ndarray,
+    expand: Expansion,
+    kinds: np.ndarray,
+    prior_means: np.ndarray,
+    config: MultisiteConfig,
 ) -> tuple[ClusterRule, np.ndarray]:
-    """The rule of these rows, and the (rows, logits) that it gives them, each with its unit left out."""
+    """The rule of these rows, and the (rows, logits) that it gives them, each with its unit left out.
+
+    `prior_means` are those of the (logits, terms) slopes, apart from the constant's.
+    """
     sample, weights = data.evidence_sample(min(config.rule_rows, _MOST_CELLS // len(kinds)), "rule", rows)
     terms, sets = np.ascontiguousarray(expand(sample), np.float64), data.sets[sample]
     random_slopes = min(config.random_slopes, _MOST_EFFECTS // len(runs_of(sets)))
     parts, left_out = [], []
-    for label in modelled(data.classes):
-        fit, axes = _fit(terms, kinds, data.labels[sample] == label, weights, sets, random_slopes)
-        parts.append((fit.slopes + fit.offsets[0] * (kinds == CONSTANT), fit.variances, axes))
+    for label, means in zip(modelled(data.classes), prior_means, strict=True):
+        hits = data.labels[sample] == label
+        means = means + (kinds == CONSTANT) * logit((weights @ hits + 0.5) / (weights.sum() + 1))
+        intercepts = sets, terms[:, :1], np.full((1, 1), INTERCEPT_GUESS)
+        fit = MixedLogistic(terms, hits, weights, terms @ means, GUESSES[kinds], *intercepts)
+        axes = _fit(fit, kinds, means, random_slopes)
+        parts.append((means + fit.slopes, fit.variances, axes))
         if len(sample) == len(rows):
             left_out.append(fit.left_out(data.units[sample]))
     rule = ClusterRule(*map(np.array, zip(*parts, strict=True)))
