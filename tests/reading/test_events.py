@@ -162,7 +162,6 @@ def test_ids_that_only_look_like_lists_stay_whole(ids, tmp_path):
     [
         ("user,item,timestamp\n1,1,1700000000\n", "rating"),
         ("user,item,rating,timestamp\n1,1,,1700000000\n", "rating"),
-        ("user,item,rating\n1,1,4\n", r"no time column.*--time-column none"),
         ("user,item,rating,timestamp\n1,1,4,3\n", "have dates, but .* has mere positions"),
         (stars([2, 4, 6, 8, 10]), r"another scale.*--scale"),
         (stars([0, 1] * 30), "scale|not rated"),
@@ -172,6 +171,15 @@ def test_ids_that_only_look_like_lists_stay_whole(ids, tmp_path):
 def test_a_night_that_changes_the_meaning_is_refused(night, message, append, tmp_path):
     with pytest.raises(InputError, match=message):
         built(tmp_path, night, stored=built(tmp_path, stars([1, 2, 3, 4, 5])), append=append)
+
+
+def test_times_may_go_missing_only_from_appended_ratings(tmp_path, caplog):
+    rated, bought = built(tmp_path, stars([1, 2, 3, 4, 5])), built(tmp_path, "user,item,time\n1,1,1700000000\n")
+    assert built(tmp_path, "user,item,rating\n1,1,4\n", stored=rated, append=True).events["value"].to_list() == [4]
+    assert "has no times" in caplog.text
+    for night, stored, append in [("user,item,rating\n1,1,4\n", rated, False), ("user,item\n1,1\n", bought, True)]:
+        with pytest.raises(InputError, match=r"no time column.*--time-column none"):
+            built(tmp_path, night, stored=stored, append=append)
 
 
 def test_a_narrower_scale_shows_in_enough_ratings_and_a_stated_one_is_mapped(tmp_path):

@@ -124,6 +124,9 @@ def _refuse_lost_columns(name: str, roles: Roles, stored: EventSchema, append: b
     had["count"] &= not roles.get("rating")
     if append and had["rating"] and not roles.get("rating"):
         raise InputError(f"The store holds ratings, but {name} has none. Check the export, or give --rating-column.")
+    if append and had["rating"] and had["time"] and "time" not in roles:  # an appended rating wins, so nothing is lost
+        log.warning("%s has no times, unlike the store's ratings. Its rows will say nothing of order or trends.", name)
+        had["time"] = False
     if lost := [role for role in ROLES if had[role] and role not in roles]:
         what = " and no ".join(f"{role} column ({stored.roles.get(role, role)!r})" for role in lost)
         raise InputError(
