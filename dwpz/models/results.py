@@ -10,6 +10,9 @@ from dwpz.numerics.declarations import Array
 from dwpz.numerics.rows import Rows
 
 
+_NO_ROWS = Rows.empty(0, 0)
+
+
 class Flag(IntFlag):
     """Why a user's fit leans on other users."""
 
@@ -29,6 +32,12 @@ class Fits:
     accuracy: Annotated[np.ndarray, Array("users", "float32", "Leave-one-out soft accuracy, where no flag is set.")]
     gain: Annotated[np.ndarray, Array("users", "float32", "How much of that accuracy is owed to other users' data.")]
     steps: Annotated[np.ndarray, Array("users", "int32", "The optimiser's steps.")]
+    # With ratings, `weights` are those behind p_like, and `hybrid` keeps those behind its lists here.
+    list_weights: Annotated[Rows, Array("users, panel", "sparse", "The weight of each neighbour in lists.")] = _NO_ROWS
+
+    def __post_init__(self) -> None:
+        if self.list_weights is _NO_ROWS:
+            object.__setattr__(self, "list_weights", Rows.empty(len(self.weights), self.weights.width))
 
 
 @dataclass(frozen=True)

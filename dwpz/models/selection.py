@@ -1,7 +1,5 @@
 """Keeps the best of items that have all been scored."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from dwpz.models.results import Lists
@@ -18,16 +16,3 @@ def best_of(scores: Rows, p_like: np.ndarray, top: int, allowed: np.ndarray | No
     order = order[np.arange(len(order)) - scores.starts[scores.owners] < top]
     best = Rows.from_lengths(np.minimum(scores.lengths, top), scores.columns[order], scores.values[order], scores.width)
     return Lists(best, p_like[order], np.full(len(order), -1, np.int32))
-
-
-def most_similar(
-    similarity: Callable[[int], np.ndarray], items: np.ndarray, top: int, allowed: np.ndarray | None, width: int
-) -> Rows:
-    """From a function that compares one item with the whole catalogue."""
-    others, rows = np.arange(width) if allowed is None else np.flatnonzero(allowed), [Rows.empty(0, width)]
-    for item in items.tolist():
-        values = similarity(item)
-        best = others[others != item]
-        best = best[np.argsort(-values[best], kind="stable")[:top]]
-        rows.append(Rows.from_lengths(np.array([len(best)]), best, values[best], width))
-    return Rows.stack(rows)

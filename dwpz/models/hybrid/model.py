@@ -14,7 +14,7 @@ from dwpz.models.hybrid.ranking.ranker import Ranker, Scored, batches
 from dwpz.models.hybrid.ranking.reasons import list_reasons
 from dwpz.models.hybrid.ranking.steps import list_steps
 from dwpz.models.hybrid.retrieval.histories import Timeline
-from dwpz.models.hybrid.retrieval.retriever import HistoryView, Preferences
+from dwpz.models.hybrid.retrieval.retriever import HistoryView
 from dwpz.models.hybrid.retrieval.search import locate
 from dwpz.models.hybrid.retrieval.similar import similarities
 from dwpz.models.hybrid.retrieval.steps import FINAL
@@ -73,10 +73,12 @@ class Hybrid:
         return replace(self._rating.holdout, **measured) if self._rated else lists
 
     def fit(self, people: People) -> Fits:
-        return self._rating.fit(people) if self._rated else self._list_fits(people, optimise=True)
+        fits = self._list_fits(people, optimise=True)
+        return replace(self._rating.fit(people), list_weights=fits.weights) if self._rated else fits
 
     def fallback(self, people: People) -> Fits:
-        return self._rating.fallback(people) if self._rated else self._list_fits(people, optimise=False)
+        fits = self._list_fits(people, optimise=False)
+        return replace(self._rating.fallback(people), list_weights=fits.weights) if self._rated else fits
 
     def _list_fits(self, people: People, optimise: bool) -> Fits:
         fitted = [self._ranker.fit(people.take(rows), optimise) for rows in batches(people.events.lengths // 4 + 1)]
@@ -97,8 +99,9 @@ class Hybrid:
         )
 
     def _read(self, people: People, fits: Fits) -> HistoryView:
-        """With ratings the fits are the rating model's, and those for lists are made again, which is quick."""
-        return self._ranker.read(people, None if self._rated else Preferences(fits.weights, fits.bandwidths[:, 0]))
+        if self._rated:  # the stored bandwidths are the rating model's, and this one is quick to fit again
+            return self._ranker.read(people, fits.list_weights)
+        return self._ranker.read(people, fits.weights, fits.bandwidths[:, 0])
 
     def _scored(
         self, people: People, fits: Fits, sizes: np.ndarray, asked: Callable[[np.ndarray, HistoryView], Rows], keep: int

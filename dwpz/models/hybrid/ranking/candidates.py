@@ -1,36 +1,16 @@
-"""The first stage: fits the mixture that retrieval searches by, and adds people's own items to what it finds."""
+"""The first stage: each person's likeliest new items under the mixture, and the likeliest of their own."""
 
 import numpy as np
 
-from dwpz.models.hybrid.ranking.features import gather, habit
-from dwpz.models.hybrid.ranking.splits import ListQueries
+from dwpz.models.hybrid.ranking.features import habit
+from dwpz.models.hybrid.retrieval.factors import cosines
 from dwpz.models.hybrid.retrieval.retriever import HistoryView, Mixture, Retriever
-from dwpz.models.hybrid.retrieval.search import locate
+from dwpz.models.hybrid.retrieval.search import locate, search
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.rows import Rows
 
-_STEPS = 40
-_PRIOR = 20.0  # queries' worth of equal weights
-NO_MIXTURE = Mixture(np.zeros((2, 0), np.float32), ())
-
-
-def fit_mixture(retriever: Retriever, queries: ListQueries) -> Mixture:
-    """Expectation maximisation of the likelihood of the answers that are new to their users."""
-    histories = retriever.reader(queries.people.events)
-    view = retriever.read(queries.people, histories, retriever.fit(queries.people, histories), NO_MIXTURE)
-    answers = queries.answers.keep(locate(histories.items, queries.answers) < 0)
-    shares = gather(retriever, view, answers).shares
-    densities, weights = np.maximum(list(shares.values()), 0), []
-    importance = answers.values / np.sqrt(row_sums(answers, answers.values))[answers.owners]
-    for started in (0, 1):
-        usable = np.array([started or name.startswith(("demand", "attributes")) for name in shares], np.float32)
-        chosen, weight = view.started[answers.owners] == started, usable / usable.sum()
-        some, counts = densities[:, chosen], importance[chosen]
-        for _ in range(_STEPS):
-            weight = weight * (some @ (counts / (weight @ some + np.float32(1e-9)))) + _PRIOR * usable / usable.sum()
-            weight /= weight.sum()
-        weights.append(weight)
-    return Mixture(np.array(weights, np.float32), tuple(shares))
+_NEW_SHARE = 16  # each of the two searches for new items adds one candidate for this many
+_NEW_POOL = 512
 
 
 def best_entries(rows: Rows, count: int) -> np.ndarray:
@@ -55,9 +35,35 @@ class CandidateGenerator:
     def __init__(self, retriever: Retriever, mixture: Mixture) -> None:
         self._retriever, self._shares = retriever, retriever.shares(mixture)
         self._orders = np.argsort(-self._shares, axis=1, kind="stable").astype(np.int32)
+        self._new = np.zeros(0, np.int32)  # the items with no events, likeliest to be popular first
+        if "expected" in retriever.demand:
+            self._new = np.argsort(-retriever.demand["expected"], kind="stable")[: retriever.cold.sum()].astype(np.int32)
 
     def unseen(self, view: HistoryView, allowed: np.ndarray | None, barred: Rows, count: int) -> Rows:
-        return self._retriever.candidates(view, self._shares, self._orders, allowed, barred, count)
+        """`count` items by the mixture, and a few more that have no events yet, which the mixture knows little of."""
+        retriever, excluded = self._retriever, (barred, view.histories.items)
+        found = search(retriever.search_terms(view), self._shares, self._orders, view.started, allowed, excluded, count)
+        new = self._new if allowed is None else self._new[allowed[self._new]]
+        if not len(new):
+            return found
+        query, room = view.queries["new items"], count // _NEW_SHARE
+        nothing, open_ = np.zeros_like(self._shares), retriever.cold if allowed is None else retriever.cold & allowed
+        terms, taken = [(query.rows.with_values(query.weights[0]), query.table)], join_rows(*excluded)
+        linked = search(terms, nothing, self._orders[:, :0], view.started, open_, (taken, found), room)
+        extra = self._by_expected_audience(view, new[:_NEW_POOL], room)
+        extra = join_rows(linked, extra.keep(locate(join_rows(join_rows(taken, found), linked), extra) < 0))
+        usual = row_sums(found, found.values) / np.float32(count)
+        return join_rows(found, extra.with_values(usual[extra.owners]))
+
+    def _by_expected_audience(self, view: HistoryView, pool: np.ndarray, count: int) -> Rows:
+        people, expected = len(view.points), self._retriever.predictions
+        every = np.tile(pool, people)
+        asked = Rows.from_lengths(np.full(people, len(pool)), every, np.zeros(len(every), np.float32), view.points.width)
+        weights = view.windows.get("recent", view.windows["all"])[None].astype(np.float32)
+        closeness = cosines(view.points, weights, asked, expected.vectors, expected.vectors).reshape(people, len(pool))
+        count = min(count, len(pool))
+        best = np.argpartition(-4 * closeness - expected.popularity[pool], count - 1, axis=1)[:, :count]
+        return Rows.from_lengths(np.full(people, count), pool[best].ravel(), np.zeros(best.size), asked.width)
 
     def own(self, view: HistoryView, allowed: np.ndarray | None, barred: Rows, count: int) -> Rows:
         items = view.histories.items

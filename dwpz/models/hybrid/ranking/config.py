@@ -8,6 +8,7 @@ class RankingConfig:
     queries: int = 16_000  # at most: histories with the events that came next
     hidden_share: float = 0.12  # of a user's events, where the log is not cut at one date
     cold_share: float = 0.04  # of the items, which lose all their events so that the ranker meets new items
+    cold_boost: float = 2.0  # how much likelier a new item is to be next than any one item of a history
     newcomer_share: float = 0.04  # of the users, who do likewise
     holdout_share: float = 0.08  # of the users, whose queries measure the ranker and do not train it
     dislike_label: float = 0.1  # what a low rating is worth as the answer to a query, a like being 1
@@ -18,7 +19,7 @@ class RankingConfig:
     hidden_units: tuple[int, int] = (48, 24)
     epochs: int = 6
     batch_rows: int = 1024
-    learning_rate: float = 0.004
-    weight_decay: float = 0.1
+    learning_rate: float = 0.006
+    penalty: float = 2.0  # the precision of the Gaussian prior on the weights
     level_weight: float = 0.3  # of the loss that makes a score a chance, beside the listwise loss
     like_power: float = 1.0  # a score is the ranker's chance times this power of p_like

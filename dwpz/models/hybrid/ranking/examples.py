@@ -33,11 +33,13 @@ class _Groups:
 
 
 class ExampleMaker:
-    def __init__(self, retriever: Retriever, mixture: Mixture, config: RankingConfig, seed: int) -> None:
+    def __init__(self, retriever: Retriever, mixture: Mixture, asked: np.ndarray, config: RankingConfig, seed: int) -> None:
         self._retriever, self._mixture, self._config = retriever, mixture, config
+        self._asked = asked
         self._generator, self._describer = CandidateGenerator(retriever, mixture), Describer(retriever, mixture)
         self._random, shares = np.random.default_rng(seed), retriever.shares(mixture)[1].astype(np.float64) ** 0.6
         self._proposal = 0.8 * shares / shares.sum() + 0.2 * (retriever.cold + 1e-3) / (retriever.cold + 1e-3).sum()
+        self._proposal = self._proposal * (asked + 1e-9) / (self._proposal @ (asked + 1e-9))
 
     def _sampled(self, found: Rows, answers: Rows) -> _Groups:
         """Every answer, and the other candidates by their first-stage score."""
@@ -66,7 +68,7 @@ class ExampleMaker:
         retriever, people, answers, sizes = self._retriever, queries.people, queries.answers, self._retriever.config
         histories = retriever.reader(people.events)
         view = retriever.read(people, histories, retriever.fit(people, histories), self._mixture)
-        unseen = self._generator.unseen(view, None, queries.barred, sizes.candidates)
+        unseen = self._generator.unseen(view, self._asked, queries.barred, sizes.candidates)
         had = self._generator.own(view, None, people.barred(repeats=True), sizes.own_candidates)
         had = (
             had

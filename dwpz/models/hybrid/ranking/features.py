@@ -10,16 +10,15 @@ from dwpz.models.hybrid.retrieval.factors import SHARPNESS, cosines, kernel_mass
 from dwpz.models.hybrid.retrieval.histories import BASKET_HALF_LIVES, HALF_LIVES, OwnItems
 from dwpz.models.hybrid.retrieval.popularity import TREND_HALF_LIVES
 from dwpz.models.hybrid.retrieval.retriever import ITEM_TABLES, HistoryView, Mixture, Retriever
-from dwpz.models.hybrid.retrieval.search import SHARPENED, STRONGEST, locate, table_sums
+from dwpz.models.hybrid.retrieval.search import SHARPENED, STRONGEST, locate, reverse_sums, table_sums
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.rows import Rows
 
 Features = dict[str, np.ndarray]
 
 # The linear weights before any example is seen: for items that are new to a person, and for their own.
-DISCOVERY_PRIORS = {"mixture, chance": 1.0, "season, lift": 0.7, "trend, 1": 0.3}
+DISCOVERY_PRIORS = {"mixture, chance": 1.0, "season, lift": 0.7, "trend, 1": 0.3, "popularity, new": -1.5, "new items, coverage": 3.0}
 REPEAT_PRIORS = {"habit, share": 1.0, "season, lift": 0.5}
-_SIGNED = ("ridge", "attributes")
 _SMALL = np.float32(3e-4)  # a share of a person's next item below which differences mean little
 
 
@@ -43,6 +42,7 @@ def item_features(retriever: Retriever) -> Features:
 
     features = {
         "popularity, users": np.log(strength + 0.5),
+        "factors, length": _log(retriever.factors.lengths, 1e-3),
         "popularity, history length": mean("history length"),
         "popularity, light users": lift(counted["light users"], strength, 0.5),
         "popularity, repeaters": _log(mean("repeaters", 5), 0.01),
@@ -173,9 +173,9 @@ def gather(retriever: Retriever, view: HistoryView, asked: Rows) -> TableSums:
             evidence.sharpened[name], evidence.strongest[name] = sums[SHARPENED], (sums[STRONGEST], items)
     overall = evidence.shares["demand, strength"]
     if "attributes" in view.queries:
-        evidence.shares["attributes, all"] = evidence.shares["attributes, all"] + overall
+        evidence.shares["attributes, all"] = evidence.shares["attributes, all"] + retriever.current_demand[asked.columns]
     if retriever.sharing == "pooled":  # everyone is a neighbour, with the same weight
-        evidence.shares["neighbours, all"] = overall
+        evidence.shares.update({"neighbours, fitted": overall, "neighbours, equal": overall})
     return evidence
 
 
@@ -188,7 +188,7 @@ def _kernel_features(retriever: Retriever, view: HistoryView, asked: Rows) -> Fe
         found = cosines(points, np.array([windows[name] for name in names], np.float32), asked, sources, targets)
         features.update({f"{family}, {name}": row for name, row in zip(names, found, strict=True)})
 
-    vectors, near = retriever.factors.vectors, places < retriever.config.kernel_items
+    vectors, near = retriever.factors.vectors, places < retriever.config.kernel_items // (1 + ordered)
     add_cosines("factors", ("all", "liked", "recent", "latest"), vectors, vectors)
     weights = np.maximum(windows["recent" if ordered else "all"], 0)
     kept = points.with_values(weights).keep(near)
@@ -196,7 +196,18 @@ def _kernel_features(retriever: Retriever, view: HistoryView, asked: Rows) -> Fe
         row_sums(kept, kept.values) + np.float32(1e-6), asked.lengths
     )
     features |= {f"factors, kernel {sharp:g}": _log(mass, 1e-4) for sharp, mass in zip(SHARPNESS, masses, strict=True)}
+    for name in ["cooccurrence"]:
+        query, window = view.queries[name], view.query_windows[name].index("recent" if ordered else "all")
+        found = reverse_sums(query.table, query.rows.with_values(query.weights[window]).keep(near), asked)
+        features[f"{name}, reverse"] = _signed_log(found[0] / _SMALL)
+        features[f"{name}, two steps"] = _log(found[1] / retriever._row_masses[name][asked.columns], 1e-5)
     if ordered:
+        query = view.queries["precedes"]
+        found = reverse_sums(
+            query.table, view.queries["follows"].rows.with_values(view.queries["follows"].weights[0]), asked
+        )
+        features["precedes, reverse"] = _signed_log(found[0] / _SMALL)
+        features["precedes, two steps"] = _log(found[1] / retriever._row_masses["precedes"][asked.columns], 1e-5)
         add_cosines("sequence", ("recent", "latest", "last", "previous"), *[retriever.sequence_factors.vectors] * 2)
     if retriever.content.vectors.width:
         names = "all", "latest" if ordered else "liked" if retriever.rated else "rare"
@@ -215,6 +226,7 @@ def _kernel_features(retriever: Retriever, view: HistoryView, asked: Rows) -> Fe
 class Description:
     features: Features  # of every candidate
     evidence: TableSums
+    started: np.ndarray  # whether the candidate's person has any event. The mixture alone serves those with none
     own: np.ndarray  # the candidates that are the person's own items
     repeats: Features  # of those alone, and including `features`
 
@@ -222,6 +234,8 @@ class Description:
 class Describer:
     def __init__(self, retriever: Retriever, mixture: Mixture) -> None:
         self._retriever, self._mixture, self._items = retriever, mixture, item_features(retriever)
+        if (near := retriever.tables.get("content")) is not None:
+            self._content_masses = row_sums(near, near.values) + np.float32(0.02)
 
     def __call__(self, view: HistoryView, asked: Rows) -> Description:
         """No row of `asked` holds an item twice. A candidate's features do not depend on the other candidates."""
@@ -232,17 +246,21 @@ class Describer:
             without, given = self._mixture.weight(name)
             chance = chance + np.where(started, given, without) * shares
             if name.startswith("attributes"):
-                features[name] = _log(shares, 1e-6) - _log(evidence.shares["demand, strength"], 1e-6)
+                features[name] = _log(shares, 1e-6) - _log(retriever.current_demand[items], 1e-6)
             elif not name.startswith("demand"):
                 features[name] = _signed_log(shares / _SMALL)
-        features["mixture, chance"] = _log(chance, 0.02 / retriever.width)
+        features["mixture, chance"] = _log(chance, retriever.floor)
         features |= {
             f"{name}, sharpened": _signed_log(sums * np.float32(1e5)) for name, sums in evidence.sharpened.items()
         }
         features |= _kernel_features(retriever, view, asked)
+        for window in view.query_windows.get("new items", ())[:1]:
+            sums = evidence.shares[f"new items, {window}"] * np.repeat(view.masses["new items"], lengths)
+            features["new items, evidence"] = _log(sums, 0.01) - _log(np.float32(0), 0.01)
+            features["new items, coverage"] = sums / self._content_masses[items]
         features |= {name: values[items] for name, values in self._items.items()}
         features |= {name: np.repeat(values, lengths) for name, values in person_features(retriever, view).items()}
         entries = locate(view.histories.items, asked)
         had = np.flatnonzero(entries >= 0)
         repeats = {name: values[had] for name, values in features.items()}
-        return Description(features, evidence, had, repeats | repeat_features(retriever, view.histories, entries[had]))
+        return Description(features, evidence, started, had, repeats | repeat_features(retriever, view.histories, entries[had]))

@@ -23,8 +23,7 @@ def measure(ranker: Ranker, queries: ListQueries, repeats: bool) -> np.ndarray:
     barred = join_rows(queries.people.barred(repeats), queries.barred)
     answers, view = queries.answers.keep(locate(barred, queries.answers) < 0), ranker.read(queries.people)
     scores = ranker.score(view, ranker.candidates(view, _TOP, None, barred)).chances
-    demand = ranker.retriever.demand
-    shares = demand.get("recent 1", demand["strength"])[None]
+    shares = ranker.retriever.current_demand[None]
     order = np.argsort(-shares, kind="stable").astype(np.int32)
     best_sellers = search([], shares, order, 0 * view.started, None, (barred, barred), _TOP)
     found = row_sums(answers, answers.values * (locate(scores, answers) >= 0))

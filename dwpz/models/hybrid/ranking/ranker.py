@@ -41,6 +41,8 @@ class Ranker:
     def __init__(self, retriever: Retriever, mixture: Mixture, discovery: Network, repeats: Network) -> None:
         self.retriever, self.mixture, self.discovery, self.repeats = retriever, mixture, discovery, repeats
         self._generator, self.describe = CandidateGenerator(retriever, mixture), Describer(retriever, mixture)
+        # A catalogue full of items that nobody has had does not have that many more new releases.
+        self._new_item_offset = np.float32(min(np.log((mixture.new_items + 1) / (retriever.cold.sum() + 1)), 0))
 
     @staticmethod
     def of(context: Context, prefix: str, timeline: Timeline) -> "Ranker":
@@ -54,12 +56,13 @@ class Ranker:
     def fit(self, people: People, optimise: bool = True) -> Preferences:
         return self.retriever.fit(people, self.retriever.reader(people.events), optimise)
 
-    def read(self, people: People, preferences: Preferences | None = None) -> HistoryView:
-        """Without preferences, it fits them."""
-        histories = self.retriever.reader(people.events)
-        return self.retriever.read(
-            people, histories, preferences or self.retriever.fit(people, histories), self.mixture
-        )
+    def read(self, people: People, neighbours: Rows | None = None, bandwidths: np.ndarray | None = None) -> HistoryView:
+        """What is not given is fitted."""
+        retriever, histories = self.retriever, self.retriever.reader(people.events)
+        if neighbours is None:
+            return retriever.read(people, histories, retriever.fit(people, histories), self.mixture)
+        bandwidths = retriever.bandwidths(histories) if bandwidths is None else bandwidths
+        return retriever.read(people, histories, Preferences(neighbours, bandwidths), self.mixture)
 
     def candidate_count(self, top: int, allowed: np.ndarray | None) -> int:
         """The same for any list of up to a hundred items, so that a shorter list is the head of a longer one."""
@@ -72,7 +75,9 @@ class Ranker:
         return join_rows(unseen, had) if len(had.columns) else unseen
 
     def logits(self, described: Description) -> np.ndarray:
-        logits = self.discovery(described.features, len(described.features["mixture, chance"]))
+        logits = self.discovery(described.features, len(described.started))
+        logits += self._new_item_offset * described.features.get("popularity, new", 0)
+        logits = np.where(described.started, logits, described.features["mixture, chance"])
         logits[described.own] = self.repeats(described.repeats, len(described.own))
         return logits
 

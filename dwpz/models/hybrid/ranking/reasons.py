@@ -3,6 +3,7 @@
 import numpy as np
 
 from dwpz.models.hybrid.ranking.ranker import Ranker
+from dwpz.models.hybrid.ranking.training import linear_network
 from dwpz.models.hybrid.retrieval.retriever import HistoryView
 from dwpz.models.results import ListReason
 from dwpz.numerics.rows import Rows
@@ -11,12 +12,12 @@ from dwpz.numerics.rows import Rows
 _KINDS = (
     (("cooccurrence", "ridge", "factors"), "people who had {item} also had it", "it seldom goes with their items"),
     (
-        ("follows", "precedes", "next", "sequence"),
+        ("follows", "precedes", "next", "next ridge", "sequence"),
         "it often comes soon after {item}",
         "it seldom follows their latest items",
     ),
     (("content", "new items"), "its description is like that of {item}", "its description is unlike their items"),
-    (("neighbours",), "people with similar histories had it", "few people with similar histories had it"),
+    (("neighbours", "episodes"), "people with similar histories had it", "few people with similar histories had it"),
     (("attributes",), "it is popular among people like them", "it is less popular among people like them"),
     (("popularity", "demand"), "many people have had it", "few people have had it"),
     (("trend",), "it sells well now", "it sells little now"),
@@ -47,6 +48,7 @@ def list_reasons(ranker: Ranker, view: HistoryView, item: int) -> tuple[ListReas
     )
     had = 0 in described.own
     network, features = (ranker.repeats, described.repeats) if had else (ranker.discovery, described.features)
+    network = network if described.started[0] else linear_network({"mixture, chance": 1})
 
     kinds = np.array([len(_KINDS) if name.startswith("mixture") else _kind(name) for name in network.features])
     coalitions = np.vstack([np.eye(len(_KINDS) + 1), np.zeros(len(_KINDS) + 1)]).astype(bool)

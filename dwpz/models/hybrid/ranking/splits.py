@@ -29,6 +29,7 @@ _UNORDERED_SHARE = 0.04  # of the queries on an ordered log, which forget their 
 class ListSplit:
     hidden: Annotated[np.ndarray, Array("panel events", "bool", "Whether the validation tables leave the event out.")]
     cold: Annotated[np.ndarray, Array("items", "bool", "Whether all of the item's events are hidden.")]
+    asked: Annotated[np.ndarray, Array("items", "bool", "Whether the ranker is trained on the item.")]
     users: Annotated[np.ndarray, Array("queries", "int64", "The panel row that each query is about, ascending.")]
     cuts: Annotated[np.ndarray, Array("queries", "float64", "How many of their events it knows, or which share.")]
     kind: Literal["date", "tail", "random"]
@@ -82,10 +83,12 @@ def plan_split(context: Context) -> ListSplit:
         users = np.flatnonzero(known < lengths)
         users = np.sort(users[np.argsort(lots[users])[: config.queries]])
         return ListSplit(
-            (places >= known[owners]) | cold[events.items], cold, users, 1.0 * known[users], "date", timeline
+            (places >= known[owners]) | cold[events.items], cold, cold | True, users, 1.0 * known[users], "date", timeline
         )
 
-    newcomers = (lots < min(config.newcomer_share, _MOST_NEWCOMERS / max(len(panel), 1))) & (lengths > 0)
+    arrivals = np.append(events.times, np.nan)[events.starts[:-1]] if context.summary.clock == "time" else 0 * lots
+    latest = np.lexsort((lots, -arrivals))[: min(int(config.newcomer_share * len(panel)), _MOST_NEWCOMERS)]
+    newcomers = np.isin(np.arange(len(panel)), latest) & (lengths > 0)
     chosen = np.flatnonzero(~newcomers & (lengths > 1))
     chosen = np.sort(chosen[np.argsort(lots[chosen])[: config.queries]])
     most, hidden = int(np.clip(config.queries // max(len(chosen), 1), 1, _MOST_CUTS)), newcomers[owners]
@@ -111,7 +114,9 @@ def plan_split(context: Context) -> ListSplit:
         hidden |= places >= known[owners]
     users, cuts = np.append(users, np.flatnonzero(newcomers)), np.append(cuts, np.zeros(newcomers.sum()))
     order = np.argsort(users, kind="stable")
-    return ListSplit(hidden | cold[events.items], cold, users[order], cuts[order], kind, Timeline.of(context))
+    # An item with no events may be new or dead stock. Only a cut at a date can tell.
+    asked = np.bincount(events.items, minlength=events.width) > 0
+    return ListSplit(hidden | cold[events.items], cold, asked, users[order], cuts[order], kind, Timeline.of(context))
 
 
 def _lots(context: Context, people: People, purpose: str) -> np.ndarray:
@@ -149,10 +154,12 @@ def queries_of(context: Context, split: ListSplit, rows: np.ndarray) -> ListQuer
             events.baskets - events.baskets[np.minimum(events.starts[owners] + cuts.astype(int), len(owners) - 1)]
         )
     strengths, tastes = HistoryReader(context, split.timeline).opinions(events)
-    worth = np.where(tastes < 0, config.dislike_label * (strengths > 0), np.minimum(strengths, 1)) * later
-    worth = worth * _fading(split, context, np.maximum(distances, 0), cuts == 0)
-    if split.kind == "random":  # all of a cold item's events are hidden, and only a share of another's
-        worth = np.where(cold & (cuts > 0), config.hidden_share * worth, worth)
+    liking = np.where(tastes < 0, config.dislike_label * (strengths > 0), np.minimum(strengths, 1))
+    worth = liking * later * _fading(split, context, np.maximum(distances, 0), cuts == 0)
+    if split.kind != "date":
+        # Had a new item been there all along, its users would have had it by now: so all its events are answers.
+        rate = np.bincount(owners, worth * ~cold, len(rows)) / (np.bincount(owners, liking, len(rows)) + 1)
+        worth = np.where(cold & (cuts > 0), liking * np.minimum(config.cold_boost * rate, 1)[owners], worth)
     answers = events.totals(worth)
     forgotten = (draw(seed, "forget order", people.keys, rows) < _UNORDERED_SHARE)[owners] & (split.kind != "random")
     events = replace(events, baskets=events.baskets * ~forgotten, times=np.where(forgotten, np.nan, events.times))

@@ -8,10 +8,10 @@ import numpy as np
 
 from dwpz.models.base import Context, Reduction, Step
 from dwpz.models.events import Events
-from dwpz.models.hybrid.ranking.candidates import fit_mixture
 from dwpz.models.hybrid.ranking.examples import ExampleMaker, TrainingSet
 from dwpz.models.hybrid.ranking.features import DISCOVERY_PRIORS, REPEAT_PRIORS
 from dwpz.models.hybrid.ranking.holdout import measure
+from dwpz.models.hybrid.ranking.mixture import fit_mixture
 from dwpz.models.hybrid.ranking.network import Network
 from dwpz.models.hybrid.ranking.ranker import Ranker, batches
 from dwpz.models.hybrid.ranking.splits import ListSplit, plan_split, queries_of
@@ -50,14 +50,16 @@ def _held_out(context: Context) -> np.ndarray:
 def _mixture(context: Context) -> Mixture:
     split, rows = context.shared(_SPLIT), np.flatnonzero(~_held_out(context))
     rows = rows[(np.arange(len(rows)) % (len(rows) // _MIXTURE_QUERIES + 1) == 0) | (split.cuts[rows] == 0)]
-    return fit_mixture(_retriever(context), queries_of(context, split, rows[: 2 * _MIXTURE_QUERIES]))
+    return fit_mixture(
+        _retriever(context), queries_of(context, split, rows[: 2 * _MIXTURE_QUERIES]), split.asked, context.settings.seed
+    )
 
 
 def _examples(shard: int, shards: int, context: Context) -> TrainingSet:
     split, config = context.shared(_SPLIT), context.config
-    rows = np.array_split(np.flatnonzero(~_held_out(context)), shards)[shard]
+    rows = np.array_split(np.flatnonzero(~_held_out(context) & (split.cuts > 0)), shards)[shard]
     maker = ExampleMaker(
-        _retriever(context), context.shared("lists-mixture"), config.ranking, context.settings.seed + shard
+        _retriever(context), context.shared("lists-mixture"), split.asked, config.ranking, context.settings.seed + shard
     )
     costs = context.panel.events.lengths[split.users[rows]] // 2 + config.ranking.negatives
     parts = [maker(queries_of(context, split, rows[some])) for some in batches(costs)]

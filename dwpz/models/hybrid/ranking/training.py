@@ -103,10 +103,11 @@ def train(examples: CandidateGroups, priors: dict[str, float], config: RankingCo
             by_deep = np.outer(slopes, last) * (deep > 0)
             by_last[:], by_linear[:], by_bias[:] = slopes @ deep, slopes @ batch, slopes @ (deep > 0) * last
             by_second[:], by_first[:] = hidden.T @ by_deep, batch.T @ ((by_deep @ second.T) * (hidden > 0))
+            gradient += np.float32(config.penalty / batches) * position
             mean += np.float32(0.1) * (gradient - mean)
             variance += np.float32(max(0.01, 1 / step)) * (gradient * gradient - variance)
             rate = config.learning_rate * min(1, 2 * (1 - step / steps) + 0.05)
-            position -= rate * (mean / (np.sqrt(variance) + np.float32(1e-6)) + config.weight_decay * position)
+            position -= rate * (mean / (np.sqrt(variance) + np.float32(1e-6)))
             average += np.float32(min(1, 4 / step)) * (position - average)
     position[:] = average
     linear[-1] += level

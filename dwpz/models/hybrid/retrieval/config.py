@@ -8,7 +8,7 @@ class RetrievalConfig:
     candidates: int = 128  # items that the user has not had
     own_candidates: int = 100  # items that they have had
     filtered_candidates: int = 400  # under a filter, which may leave only items that the tables know little of
-    history_items: int = 400  # the latest distinct items of a user that the tables are read for
+    history_items: int = 320  # the latest distinct items of a user that the tables are read for
     horizon_days: float = 28.0  # how far ahead lists look; at most an eighth of the log's span
     dislike_strength: float = 0.5  # a low rating still shows interest in that kind of item
 
@@ -18,7 +18,9 @@ class RetrievalConfig:
     transition_steps: int = 12
     ridge_items: int = 2048
     ridge_entries: int = 200
-    ridge_penalty: float = 200.0
+    ridge_penalty: float = 150.0
+    sequence_decay: float = 0.8
+    sequence_penalty: float = 300.0
     content_neighbours: int = 24
     term_items: int = 128  # a commoner term proposes only a sample of its items as content neighbours
 
@@ -28,8 +30,9 @@ class RetrievalConfig:
     kernel_items: int = 64  # the latest distinct items of a user that carry a kernel in factor space
 
     neighbours: int = 64  # other users with a weight of their own
+    episode_events: int = 24
     neighbour_visits: int = 20_000  # entries of the inverted index that one user's search may read
-    neighbour_prior: float = 10.0  # the Dirichlet prior on their weights, in items' worth
-    neighbour_steps: int = 8
+    neighbour_penalty: float = 1.0  # of the ridge regression that fits their weights
+    neighbour_steps: int = 2
     bandwidth: float = 20.0  # in events: the centre of the prior on each user's bandwidth in time
     bandwidth_spread: float = 1.0  # the prior's standard deviation, of the logarithm

@@ -31,7 +31,7 @@ class ItemVectors:
 
 
 def rank_for(events: int, items: int, most: int, config: RetrievalConfig) -> int:
-    wanted = min(most, max(events // _EVENTS_A_DIMENSION, 64), items // 8, config.factor_entries // max(items, 1))
+    wanted = min(most, max(events // _EVENTS_A_DIMENSION, 64), items // 24, config.factor_entries // max(items, 1))
     return LANES * max(wanted // LANES, 1)
 
 

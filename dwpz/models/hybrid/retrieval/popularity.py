@@ -11,7 +11,7 @@ from dwpz.models.hybrid.retrieval import histories as own
 from dwpz.models.hybrid.retrieval.histories import DAY, HistoryReader
 from dwpz.numerics.declarations import Array
 
-TREND_HALF_LIVES = (1 / 16, 1 / 4, 1.0, 4.0)  # in horizons
+TREND_HALF_LIVES = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)  # in horizons
 _YEAR = 365.25 * DAY
 
 
@@ -77,6 +77,7 @@ def add_popularity(parts: Sequence[Popularity]) -> Popularity:
 
 def demand(popularity: Popularity) -> dict[str, np.ndarray]:
     """Each item's share of all demand, by several measures. Each is a distribution over the catalogue."""
-    wanted = ("strength", "openings", "closings", "recent 0.25", "recent 1")
+    timed = ("recent 0.25", "recent 1", "recent 4", "recent 16")
+    wanted = ("strength", *(timed if timed[0] in popularity.names else ("openings", "closings")))
     measures = {name: popularity[name] for name in wanted if name in popularity.names}
     return {name: (values / max(values.sum(), 1e-9)).astype(np.float32) for name, values in measures.items()}

@@ -15,7 +15,7 @@ from dwpz.models.hybrid.retrieval.factors import ItemVectors
 from dwpz.models.hybrid.retrieval.histories import HistoryReader, OwnItems, Timeline
 from dwpz.models.hybrid.retrieval.neighbours import PanelIndex, fit_weights, nearest
 from dwpz.models.hybrid.retrieval.popularity import Popularity, demand
-from dwpz.models.hybrid.retrieval.search import WINDOWS, TableQuery, search
+from dwpz.models.hybrid.retrieval.search import WINDOWS, TableQuery
 from dwpz.models.inputs import People
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.declarations import Array
@@ -25,15 +25,17 @@ from dwpz.numerics.rows import Rows
 ITEM_TABLES = {
     "cooccurrence": ("all", "liked", "recent", "latest", "last", "rare"),
     "ridge": ("all", "liked", "recent", "latest", "last"),
+    "next ridge": ("latest", "last", "recent", "previous"),
     "follows": ("latest", "last", "recent", "previous"),
     "precedes": ("latest", "last", "recent", "previous"),
     "next": ("last", "previous", "latest"),
     "content": ("all", "liked", "latest", "last"),
     "new items": ("all", "liked", "recent"),
 }
-SEQUENCE_TABLES = ("follows", "precedes", "next")
+SEQUENCE_TABLES = ("follows", "precedes", "next", "next ridge")
 _LATEST = 16  # events
 _SEQUENCE_ITEMS = 48  # the latest items for which the tables of transitions are read
+_NEGLIGIBLE = 2e-4  # a row that holds less of the mixture is not read in the search
 _DISLIKE = -0.5  # the weight of an item whose only event is a dislike
 
 
@@ -43,6 +45,7 @@ class Mixture:
 
     weights: Annotated[np.ndarray, Array("2, components", "float32", "For people with no events, then for the rest.")]
     components: tuple[str, ...]
+    new_items: int = 0  # how many items with no events the ranker was trained among
 
     def weight(self, component: str) -> np.ndarray:
         known = component in self.components
@@ -87,6 +90,7 @@ class Retriever:
         self.sources: PanelIndex = self._shared("sources")
         self.factors: ItemVectors = self._shared("factors")
         self.content: ContentVectors = context.shared("lists-content")
+        self.floor = 0.05 / self.width  # a chance of being next below which differences mean nothing
         self.cold = self.popularity["people"] == 0
 
     def _shared(self, name: str) -> Any:
@@ -108,17 +112,41 @@ class Retriever:
             measures["expected"] = expected / max(expected.sum(), self.popularity["people"].sum() / 20, 1e-9)
         return {name: values.astype(np.float32) for name, values in measures.items()}
 
+    @property
+    def current_demand(self) -> np.ndarray:
+        return self.demand.get("recent 1", self.demand["strength"])
+
     @cached_property
     def tables(self) -> dict[str, Rows]:
         names = ("cooccurrence", "ridge", *(SEQUENCE_TABLES if self.reader.ordered else ()))
-        tables = {name: self._shared(name).rows for name in names}
+        tables = {name: self._shared(name.replace(" ", "-")).rows for name in names}
         if self.content.vectors.width:
             near = self.content.neighbours
             near = near.with_values(near.values**2)
             tables |= {"content": near, "new items": near.keep(self.cold[near.owners]).transpose()}
         if self._context.summary.attributes:
-            tables["attributes"] = self._shared("attributes").rows
+            lifts = self._shared("attributes").rows
+            tables["attributes"] = lifts.with_values(lifts.values * self.current_demand[lifts.columns])
+        if self.reader.ordered:
+            tables["episodes"] = self._shared("episodes").index.items
         return tables | {"neighbours": self.sources.items}
+
+    @cached_property
+    def _table_windows(self) -> dict[str, tuple[str, ...]]:
+        possible = {
+            "all",
+            *["liked"] * self.rated,
+            *(("recent", "latest", "last", "previous") if self.reader.ordered else ["rare"]),
+        }
+        wanted = ITEM_TABLES | {"attributes": ("all",), "episodes": ("all",)}
+        chosen = {name: tuple(one for one in wanted.get(name, ()) if one in possible)[:WINDOWS] for name in self.tables}
+        return chosen | {"neighbours": ("fitted", "equal")}
+
+    @property
+    def components(self) -> tuple[str, ...]:
+        """The names of the mixture's terms."""
+        windows = {"demand": tuple(self.demand)} | self._table_windows
+        return tuple(f"{name}, {window}" for name, some in windows.items() for window in some)
 
     @cached_property
     def _row_masses(self) -> dict[str, np.ndarray]:
@@ -126,23 +154,31 @@ class Retriever:
         sums = {name: row_sums(table, np.abs(table.values)) for name, table in self.tables.items()}
         return {name: sum_ + (0.2 * sum_.sum() + 1e-6) / max(np.count_nonzero(sum_), 1) for name, sum_ in sums.items()}
 
+    def bandwidths(self, histories: OwnItems, optimise: bool = True) -> np.ndarray:
+        if not (optimise and self.sharing == "learned" and self.reader.ordered):
+            return np.full(len(histories.items), self.config.bandwidth, np.float32)
+        nearby = histories.items.with_values(histories.table[own.AGE]).keep(histories.latest(self.config.kernel_items))
+        return fit_bandwidths(nearby, self.sequence_factors.vectors, self.config)
+
     def fit(self, people: People, histories: OwnItems, optimise: bool = True) -> Preferences:
         config, latest = self.config, histories.latest(self.config.history_items) & (histories.items.values > 0)
         points, ages = histories.items.keep(latest), histories.table[own.AGE, latest]
-        bandwidths = np.full(len(people), config.bandwidth, np.float32)
+        optimise &= self.sharing == "learned"
+        bandwidths = self.bandwidths(histories, optimise)
         if self.sharing in ("own", "pooled"):
             return Preferences(Rows.empty(len(people), len(self.sources.items)), bandwidths)
-        optimise &= self.sharing == "learned"
-        if optimise and self.reader.ordered:
-            nearby = histories.items.with_values(histories.table[own.AGE]).keep(histories.latest(config.kernel_items))
-            bandwidths = fit_bandwidths(nearby, self.sequence_factors.vectors, config)
         if self.reader.ordered:
             points = points.with_values(
                 points.values * np.sqrt(time_kernel(ages, np.repeat(bandwidths, points.lengths)))
             )
         priors = nearest(points, people.panel_rows, self.sources, config)
-        weights = fit_weights(points, priors, self.sources, self.demand["strength"], config) if optimise else priors
+        weights = fit_weights(points, priors, self.sources, config) if optimise else priors
         return Preferences(weights, bandwidths)
+
+    def _episodes(self, latest: Rows, people: People) -> Rows:
+        episodes = self._shared("episodes")
+        found = nearest(latest.keep(latest.values > 0), np.full(len(people), -1), episodes.index, self.config)
+        return found.keep(episodes.users[found.columns] != people.panel_rows[found.owners])
 
     def _windows(self, points: Rows, table: np.ndarray, bandwidths: np.ndarray) -> dict[str, np.ndarray]:
         values, ages, ago = points.values, table[own.AGE], table[own.LAST_BASKET]
@@ -168,7 +204,11 @@ class Retriever:
             if name == "attributes":
                 asked, weights = people.attributes, {"all": people.attributes.values}
             elif name == "neighbours":
-                asked, weights = preferences.weights, {"all": preferences.weights.values}
+                asked = preferences.weights
+                weights = {"fitted": asked.values, "equal": np.ones_like(asked.values)}
+            elif name == "episodes":
+                asked = self._episodes(points.with_values(np.sqrt(np.maximum(windows["latest"], 0))), people)
+                weights = {"all": asked.values}
             else:
                 asked, weights = points, {one: windows[one] for one in ITEM_TABLES[name] if one in windows}
             names[name], padded = tuple(weights)[:WINDOWS], np.zeros((WINDOWS, len(asked.columns)), np.float32)
@@ -190,18 +230,13 @@ class Retriever:
         """(2, items): the part of the mixture that is the same for everyone with no events, and for everyone else."""
         shares = sum(np.outer(mixture.weight(f"demand, {name}"), values) for name, values in self.demand.items())
         # The table of attributes holds only how a group differs from everyone.
-        shares = shares + np.outer(mixture.weight("attributes, all"), self.demand["strength"])
+        shares = shares + np.outer(mixture.weight("attributes, all"), self.current_demand)
         return (shares * (1 + 1e-3 * self.reader.shuffle) + 1e-12 * self.reader.shuffle).astype(np.float32)
 
-    def candidates(
-        self,
-        view: HistoryView,
-        shares: np.ndarray,
-        order: np.ndarray,
-        allowed: np.ndarray | None,
-        barred: Rows,
-        count: int,
-    ) -> Rows:
-        """Each person's likeliest items under the mixture, of those that they have not had. `order` sorts `shares`."""
-        terms = [(query.rows, query.table) for query in view.queries.values()]
-        return search(terms, shares, order, view.started, allowed, (barred, view.histories.items), count)
+    def search_terms(self, view: HistoryView) -> list[tuple[Rows, Rows]]:
+        """For each table, the rows that matter to the mixture with their weights, and the table."""
+        terms = []
+        for name, query in view.queries.items():
+            masses = self._row_masses[name][query.rows.columns] if name in ITEM_TABLES else 1
+            terms.append((query.rows.keep(np.abs(query.rows.values) * masses > _NEGLIGIBLE), query.table))
+        return terms

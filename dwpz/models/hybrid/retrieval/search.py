@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dwpz.numerics.algebra import RowArrays
 from dwpz.numerics.jit import exactly, kernel
 from dwpz.numerics.largest import BUCKETS, add_row, select_largest
 from dwpz.numerics.rows import Rows
 
-_MOST_TERMS = 10
+_MOST_TERMS = 12
 WINDOWS = 4
 SHARPENED, STRONGEST = WINDOWS, WINDOWS + 1  # the rows of `table_sums` that follow those of the windows
 
@@ -176,4 +177,33 @@ def locate(rows: Rows, asked: Rows) -> np.ndarray:
     """For each entry of `asked`, the entry of `rows` with the same row and column, or -1."""
     out = np.empty(len(asked.columns), np.int64)
     _locate(*_arrays(rows)[:2], *_arrays(asked)[:2], np.full(asked.width, -1), out)
+    return out
+
+
+@kernel
+def _pull(table: RowArrays, own: RowArrays, asked: RowArrays, dense: np.ndarray, out: np.ndarray) -> None:
+    starts, columns, values = table
+    for person in range(len(own.starts) - 1):
+        for entry in range(own.starts[person], own.starts[person + 1]):
+            item, weight = own.columns[entry], own.values[entry]
+            dense[item, 0] = weight
+            for at in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+                dense[np.uint32(columns[at]), 1] += weight * values[at]
+        for entry in range(asked.starts[person], asked.starts[person + 1]):
+            item, direct, indirect = asked.columns[entry], np.float32(0), np.float32(0)
+            for at in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+                direct += values[at] * dense[np.uint32(columns[at]), 0]
+                indirect += values[at] * dense[np.uint32(columns[at]), 1]
+            out[0, entry], out[1, entry] = direct, indirect
+        for entry in range(own.starts[person], own.starts[person + 1]):
+            item = own.columns[entry]
+            dense[item, 0] = 0.0
+            for at in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+                dense[np.uint32(columns[at]), 1] = 0.0
+
+
+def reverse_sums(table: Rows, own: Rows, asked: Rows) -> np.ndarray:
+    """(2, asked entries): how strongly an item's own row points to the person's items, and to what those point to."""
+    out = np.empty((2, len(asked.columns)), np.float32)
+    _pull(*(RowArrays(*_arrays(rows)) for rows in (table, own, asked)), np.zeros((table.width, 2), np.float32), out)
     return out

@@ -9,12 +9,10 @@ from dwpz.models.events import Events
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.declarations import Array
-from dwpz.numerics.jit import kernel
 from dwpz.numerics.largest import largest_products
 from dwpz.numerics.rows import Rows, starts_of
 
 _LARGEST_BASKET = 64  # of those that one transition may lead to
-_RIDGE_PAIRS = 400_000_000  # bounds the time to count co-occurrence among the most popular items
 
 
 @dataclass(frozen=True)
@@ -88,48 +86,8 @@ def transitions(
     return Similarity(scale_rows(Rows.stack(pieces), (counts + 5) ** -0.7))
 
 
-@kernel
-def _add_pairs(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, across: tuple, gram: np.ndarray) -> None:
-    """The lower triangle of rows @ rows.T. The columns of `across`, which is the transpose, ascend."""
-    across_starts, across_columns, across_values = across
-    for row in range(len(gram)):
-        for entry in range(starts[row], starts[row + 1]):
-            value, column = values[entry], columns[entry]
-            for other in range(np.uint64(across_starts[column]), np.uint64(across_starts[column + 1])):
-                if across_columns[other] > row:
-                    break
-                gram[row, np.uint32(across_columns[other])] += value * across_values[other]
-
-
-def ridge(histories: Rows, shuffle: np.ndarray, config: RetrievalConfig) -> Similarity:
-    """Steck's EASE among the most popular items: each is regressed on the others. Small weights are dropped."""
-    from scipy.linalg import lapack
-
-    counts, width = np.bincount(histories.columns, minlength=histories.width), histories.width
-    head = np.sort(np.argsort(-counts - shuffle)[: min(config.ridge_items, np.count_nonzero(counts > 4))])
-    if len(head) < 2:
-        return Similarity(Rows.empty(width, width))
-    damped = scale_rows(histories, (50 / (histories.lengths + 10)) ** 0.25).csr()[:, head]
-    damped = damped[: max(np.searchsorted(np.cumsum(np.diff(damped.indptr) ** 2.0), _RIDGE_PAIRS), 1)]
-    holders, gram = Rows.from_csr(damped.T.tocsr()), np.zeros((len(head), len(head)), np.float32)
-    across = holders.transpose()
-    _add_pairs(holders.starts, holders.columns, holders.values, (across.starts, across.columns, across.values), gram)
-    # With many users the penalty grows too, which keeps near-twins within float32's reach.
-    gram[np.diag_indices_from(gram)] += config.ridge_penalty * (1 + 1e-5 * gram.diagonal())
-    weights = lapack.spotri(lapack.spotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0].T
-    diagonal = weights.diagonal().copy()
-    np.fill_diagonal(weights, 0)
-    weights = (weights + weights.T) / -diagonal
-    most = min(config.ridge_entries, len(head))
-    kept = np.sort(np.argpartition(-np.abs(weights), most - 1, axis=1)[:, :most], axis=1)
-    lengths = np.bincount(head, minlength=width) * most
-    return Similarity(
-        Rows.from_lengths(lengths, head[kept].ravel(), np.take_along_axis(weights, kept, 1).ravel(), width)
-    )
-
-
 def attribute_demand(histories: Rows, attributes: Rows, config: RetrievalConfig) -> Similarity:
-    """Attributes by items: how far an item's share among the people with that attribute passes its share among all."""
+    """Attributes by items: an item's share among the people with that attribute, over its share among all, less 1."""
     totals = row_sums(histories, histories.values)
     sizes = np.bincount(attributes.columns, totals[attributes.owners], attributes.width)
     overall = column_sums(histories) / max(totals.sum(), 1e-9)
@@ -137,4 +95,4 @@ def attribute_demand(histories: Rows, attributes: Rows, config: RetrievalConfig)
     found = largest_products(groups, histories, everything, 4 * config.row_entries, np.full(len(groups), -1))
     expected = np.repeat(sizes, found.lengths) * overall[found.columns]
     # Five events' worth of doubt, so that a small group says little.
-    return Similarity(found.with_values(overall[found.columns] * ((found.values + 5) / (expected + 5) - 1)))
+    return Similarity(found.with_values((found.values + 5) / (expected + 5) - 1))

@@ -12,8 +12,9 @@ from dwpz.models.hybrid.retrieval import similarity
 from dwpz.models.hybrid.retrieval.content import ContentVectors, ExpectedAudience, content_vectors, predict_from_content
 from dwpz.models.hybrid.retrieval.factors import ItemVectors, factorize, rank_for
 from dwpz.models.hybrid.retrieval.histories import PLACE, HistoryReader, Timeline
-from dwpz.models.hybrid.retrieval.neighbours import PanelIndex, build_sources
+from dwpz.models.hybrid.retrieval.neighbours import Episodes, PanelIndex, build_episodes, build_sources
 from dwpz.models.hybrid.retrieval.popularity import Popularity, add_popularity, count_popularity
+from dwpz.models.hybrid.retrieval.ridge import ease, sequence_ridge
 from dwpz.models.hybrid.retrieval.similarity import Similarity
 from dwpz.models.inputs import LogSummary
 from dwpz.numerics.declarations import Array
@@ -71,7 +72,16 @@ class Build:
         )
 
     def ridge(self, context: Context) -> Similarity:
-        return similarity.ridge(self._get(context, "interactions").strengths, _ties(context), context.config.retrieval)
+        return ease(self._get(context, "interactions").strengths, _ties(context), context.config.retrieval)
+
+    def next_ridge(self, context: Context) -> Similarity:
+        events, timeline = self.events(context)
+        reader = HistoryReader(context, timeline)
+        return sequence_ridge(events, reader.opinions(events)[0], reader.shuffle, context.config.retrieval)
+
+    def episodes(self, context: Context) -> Episodes:
+        events, timeline = self.events(context)
+        return build_episodes(events, HistoryReader(context, timeline).opinions(events)[0], context.config.retrieval)
 
     def attributes(self, context: Context) -> Similarity:
         strengths = self._get(context, "interactions").strengths
@@ -123,13 +133,14 @@ class Build:
             ("interactions", Interactions, ()),
             ("factors", ItemVectors, ("interactions",)),
             ("sources", PanelIndex, ("interactions",)),
-            *((name, Similarity, ("interactions",)) for name in ("cooccurrence", "ridge")),
+            ("cooccurrence", Similarity, ("interactions",)),
+            ("ridge", Similarity, ("interactions",)),
             *([("attributes", Similarity, ("interactions",))] if summary.attributes else []),
             ("predictions", ExpectedAudience, ("factors", "popularity")),
         ]
         if summary.clock != "none":
             plan += [(name, Similarity, ()) for name in ("follows", "precedes", "next")]
-            plan += [("sequence-factors", ItemVectors, ("follows", "precedes"))]
+            plan += [("sequence-factors", ItemVectors, ("follows", "precedes")), ("next-ridge", Similarity, ()), ("episodes", Episodes, ())]
         return [
             Step(
                 self.prefix + name,

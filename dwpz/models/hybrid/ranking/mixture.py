@@ -1,0 +1,60 @@
+"""Fits the weights of the mixture that retrieval searches by, so that it ranks the validation answers high."""
+
+import numpy as np
+
+from dwpz.models.hybrid.ranking.candidates import CandidateGenerator
+from dwpz.models.hybrid.ranking.features import gather
+from dwpz.models.hybrid.ranking.splits import ListQueries
+from dwpz.models.hybrid.retrieval.retriever import Mixture, Retriever
+from dwpz.models.hybrid.retrieval.search import locate
+from dwpz.numerics.algebra import row_sums
+from dwpz.numerics.optimize import minimize
+from dwpz.numerics.rows import Rows
+
+_STEPS = 25
+_SPREAD = 1.5  # of the Gaussian prior on each weight's logarithm
+_KEPT = 0.3  # of the candidates that are not answers
+
+
+def _best_weights(shares: np.ndarray, labels: Rows, multiples: np.ndarray, floor: float) -> np.ndarray:
+    """Maximises the chance that the mixture gives each answer among its query's candidates."""
+    owners, answers = labels.owners, row_sums(labels, labels.values)
+
+    def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = np.exp(_SPREAD * position).astype(np.float32) / len(position)
+        sums = weights @ shares
+        heights = np.maximum(sums, 0) + np.float32(floor) * weights.sum()
+        totals = row_sums(labels, heights * multiples) + np.float32(1e-20)
+        slopes = multiples * (answers / totals)[owners] - labels.values / heights
+        loss = answers.astype(float) @ np.log(totals) - labels.values.astype(float) @ np.log(heights)
+        gradient = _SPREAD * weights * (shares @ (slopes * (sums > 0)) + floor * slopes.sum())
+        return float(loss + position @ position / 2), gradient + position
+
+    weights = np.exp(_SPREAD * minimize(objective, np.zeros(len(shares)), _STEPS, 1e-5)[0])
+    return weights / weights.sum()
+
+
+def fit_mixture(retriever: Retriever, queries: ListQueries, asked: np.ndarray, seed: int) -> Mixture:
+    """On the candidates that equal weights find. The likelihood over the whole catalogue would be spent on its tail."""
+    people, components = queries.people, retriever.components
+    shared = np.array([name.startswith(("demand", "attributes")) for name in components])
+    equal = Mixture(np.array([shared / shared.sum(), np.full(len(shared), 1 / len(shared))], np.float32), components)
+    histories = retriever.reader(people.events)
+    view = retriever.read(people, histories, retriever.fit(people, histories), equal)
+    found = CandidateGenerator(retriever, equal).unseen(
+        view, asked, queries.barred, 3 * retriever.config.candidates // 2
+    )
+    answers = queries.answers
+    worth = answers.values / np.sqrt(row_sums(answers, answers.values))[answers.owners]
+    labels = found.with_values(np.append(worth, 0)[locate(answers, found)])
+    sampled = np.random.default_rng(seed).random(len(labels.values)) < _KEPT
+    labels = labels.keep(((labels.values > 0) | sampled) & (row_sums(labels, labels.values) > 0)[labels.owners])
+    sums = gather(retriever, view, labels).shares
+    shares, weights = np.array([sums[name] for name in components]), np.zeros_like(equal.weights)
+    for started, usable in enumerate(equal.weights > 0):
+        chosen = view.started[labels.owners] == started
+        multiples = np.where(labels.values[chosen] > 0, 1, 1 / _KEPT).astype(np.float32)
+        weights[started, usable] = _best_weights(
+            shares[usable][:, chosen], labels.keep(chosen), multiples, retriever.floor
+        )
+    return Mixture(weights, components, int((retriever.cold & asked).sum()))
