@@ -9,7 +9,6 @@ import numpy as np
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.rows import Rows
 
-
 _NO_ROWS = Rows.empty(0, 0)
 
 

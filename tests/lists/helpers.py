@@ -77,7 +77,9 @@ def shop():
     times = data.events["timestamp"].dt.epoch("s").to_numpy()
     events = Events.from_entries(users, items, shape, times=times)
     table, patterns = (one.sort(pl.col("item").cast(int)) for one in (data.items, data.patterns))
-    content = content_of(400, title=list(table["title"]), category=list(table["category"]), price=table["price"].to_numpy())
+    content = content_of(
+        400, title=list(table["title"]), category=list(table["category"]), price=table["price"].to_numpy()
+    )
     regions = as_rows(data.users["region"].to_dummies().to_numpy().astype(np.float32))
     known = events.times <= times.max() - 28 * DAY
     fitted = prepare(people_of(events.keep(known), "implicit", regions), content, Settings())

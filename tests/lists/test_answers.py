@@ -63,7 +63,9 @@ def test_a_persons_results_do_not_depend_on_who_else_is_in_the_call(sample):
     for rows in np.array([7]), np.arange(len(people))[::-3]:
         some = people.take(rows)
         np.testing.assert_equal(astuple(model.fit(some)), astuple(take(fits, rows)))
-        np.testing.assert_equal(astuple(model.rank(some, take(fits, rows), 10, None, some.barred(True))), astuple(take(lists, rows)))
+        np.testing.assert_equal(
+            astuple(model.rank(some, take(fits, rows), 10, None, some.barred(True))), astuple(take(lists, rows))
+        )
 
 
 def test_an_explanation_multiplies_out_to_the_score_and_names_own_items(sample):
@@ -76,7 +78,9 @@ def test_an_explanation_multiplies_out_to_the_score_and_names_own_items(sample):
         found = model.explain(people.take(row), take(fits, row), int(lists.scores.columns[entry]))
         assert np.prod(list(found.score_factors.values())) == pytest.approx(lists.scores.values[entry], rel=1e-5)
         assert found.reasons[0].effect > 0
-        assert all(("{item}" in reason.text) == (reason.item >= 0 and own[person, reason.item]) for reason in found.reasons)
+        assert all(
+            ("{item}" in reason.text) == (reason.item >= 0 and own[person, reason.item]) for reason in found.reasons
+        )
 
 
 def test_the_next_book_of_a_series_is_there_because_of_the_one_before():
@@ -87,7 +91,9 @@ def test_the_next_book_of_a_series_is_there_because_of_the_one_before():
     users, before = latest.owners[continued], latest.items[continued]
     assert len(users) > 20
     assert (lists.because[users] == before).mean() > 0.9
-    reasons = fitted.model.explain(fitted.people.take(users[:1]), take(fitted.fits, users[:1]), following[before[0]]).reasons
+    reasons = fitted.model.explain(
+        fitted.people.take(users[:1]), take(fitted.fits, users[:1]), following[before[0]]
+    ).reasons
     assert ("it often comes soon after {item}", before[0]) in [(reason.text, reason.item) for reason in reasons[:2]]
 
 
@@ -117,12 +123,14 @@ def test_an_incremental_fit_keeps_the_ranker_and_learns_the_new_events():
     parent, later = shop().fitted, shop().later
     events = parent.people.events
     events = type(events).from_entries(
-        *(np.append(getattr(events, name), getattr(later, name)) for name in ("owners", "items")), (500, 400), times=np.append(events.times, later.times)
+        *(np.append(getattr(events, name), getattr(later, name)) for name in ("owners", "items")),
+        (500, 400),
+        times=np.append(events.times, later.times),
     )
     night = prepare(replace(parent.people, events=events), parent.context.content, parent=parent.as_parent())
     assert night.results["lists-discovery"] is parent.results["lists-discovery"]
     assert not any("validation" in name for name in night.results)
-    late = np.flatnonzero(shop().patterns["peak_day"].fill_null(0).to_numpy() > 355)
+    late = np.flatnonzero(shop().patterns["peak_day"].fill_null(0).to_numpy() > 340)
     before, after = (dense(all_scores(one.model, one.people, one.fits))[:, late].mean() for one in (parent, night))
     assert after > 2 * before
 

@@ -13,11 +13,11 @@ from dwpz.models.hybrid.retrieval import histories as own
 from dwpz.models.hybrid.retrieval.bandwidths import fit_bandwidths
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
 from dwpz.models.hybrid.retrieval.content import overlaps
+from dwpz.models.hybrid.retrieval.counts import cooccurrence, transitions
 from dwpz.models.hybrid.retrieval.factors import SHARPNESS, cosines, kernel_masses
 from dwpz.models.hybrid.retrieval.neighbours import build_sources, fit_weights, nearest
 from dwpz.models.hybrid.retrieval.ridge import ease
 from dwpz.models.hybrid.retrieval.search import SHARPENED, TableQuery, reverse_sums, search, table_sums
-from dwpz.models.hybrid.retrieval.similarity import cooccurrence, transitions
 from dwpz.numerics.algebra import as_rows, unit
 from dwpz.numerics.largest import largest_products
 from dwpz.numerics.rows import Rows
@@ -75,7 +75,10 @@ def test_a_basket_has_no_order():
 
 def test_ease_regresses_each_item_on_the_others():
     had, config = sparse(3, 200), replace(CONFIG, ridge_penalty=5.0)
-    found, damped = dense(ease(as_rows(had), NO_TIES, config).rows), had * (50 / ((had > 0).sum(1)[:, None] + 10)) ** 0.25
+    found, damped = (
+        dense(ease(as_rows(had), NO_TIES, config).rows),
+        had * (50 / ((had > 0).sum(1)[:, None] + 10)) ** 0.25,
+    )
     others = damped[:, 1:]
     exact = np.linalg.solve(others.T @ others + 5 * np.eye(ITEMS - 1), others.T @ damped[:, 0])
     np.testing.assert_allclose(found[:, 0], [0, *exact], atol=1e-4)
@@ -95,7 +98,11 @@ def test_sums_over_a_table():
 
 
 def test_the_search_finds_the_best_of_the_whole_catalogue():
-    tables, people, barred = [sparse(seed, ITEMS, share=0.02) for seed in (7, 8)], sparse(9, 30, share=0.05), sparse(10, 30)
+    tables, people, barred = (
+        [sparse(seed, ITEMS, share=0.02) for seed in (7, 8)],
+        sparse(9, 30, share=0.05),
+        sparse(10, 30),
+    )
     shares, kinds, allowed = sparse(11, 2, share=1) / 3, np.arange(30) % 2, np.arange(ITEMS) % 3 > 0
     terms, orders = [(as_rows(people), as_rows(table)) for table in tables], np.argsort(-shares).astype(np.int32)
     found = search(terms, shares, orders, kinds, allowed, (as_rows(barred), as_rows(people)), 12)
@@ -109,7 +116,7 @@ def test_kernels_in_factor_space_and_on_content():
     weights = np.array([people.values, people.values**2])
     windows = np.array([dense(people), dense(people) ** 2])
     exact = np.array([unit(window @ vectors) @ vectors.T for window in windows])
-    np.testing.assert_allclose(cosines(people, weights, asked, vectors, vectors), at(exact, asked), atol=1e-5)
+    np.testing.assert_allclose(cosines(people, weights, asked, vectors), at(exact, asked), atol=1e-5)
     exact = np.array([dense(people) @ np.exp(sharpness * (vectors @ vectors.T - 1)) for sharpness in SHARPNESS])
     np.testing.assert_allclose(kernel_masses(people, asked, vectors), at(exact, asked), rtol=1e-4)
     exact = windows @ terms @ terms.T
@@ -118,14 +125,16 @@ def test_kernels_in_factor_space_and_on_content():
 
 def test_neighbours_weights_solve_a_non_negative_ridge_regression():
     had, config = sparse(15, 40), replace(CONFIG, neighbours=12, neighbour_steps=300)
-    sources, person = build_sources(as_rows(had), config), as_rows(had[:1])
-    priors = nearest(person, np.array([0]), sources, config)
+    sources, person = build_sources(as_rows(had)), as_rows(had[:1])
+    priors = nearest(person, np.array([0]), sources.holders, config)
     rarity = ((had > 0).sum(axis=0) + 5) ** -0.25
     scaled = had * rarity
     likeness = scaled @ scaled[0] / np.sqrt((scaled**2).sum(axis=1) + 1)
     assert set(priors.columns) == set(1 + np.argsort(-likeness[1:])[:12])
     inputs = (scaled / had.sum(axis=1, keepdims=True))[priors.columns]
-    penalties = config.neighbour_penalty * (inputs**2).sum(axis=1) * (1 + 5 / ((had > 0).sum(axis=1)[priors.columns] + 1))
+    penalties = (
+        config.neighbour_penalty * (inputs**2).sum(axis=1) * (1 + 5 / ((had > 0).sum(axis=1)[priors.columns] + 1))
+    )
     exact = nnls(np.vstack([inputs.T, np.diag(np.sqrt(penalties))]), np.append(scaled[0], np.zeros(12)))[0]
     np.testing.assert_allclose(fit_weights(person, priors, sources, config).values, exact / exact.sum(), atol=1e-4)
 
@@ -142,12 +151,16 @@ def test_own_items_are_counted_by_visit_and_a_dislike_undoes_earlier_purchases()
     context = shop().fitted.context
     timeline = own.Timeline(0, 100 * DAY, 10 * DAY)
     days, weights = np.array([60, 60, 80, 80, 80, 90, 90]), np.array([1, 1, 1, 1, 0.2, 1, -1])
-    events = Events.from_entries(np.zeros(7, int), np.array([5, 6, 5, 5, 7, 8, 6]), (1, 400), times=days * DAY, weights=weights)
+    events = Events.from_entries(
+        np.zeros(7, int), np.array([5, 6, 5, 5, 7, 8, 6]), (1, 400), times=days * DAY, weights=weights
+    )
     found = own.HistoryReader(context, timeline)(events)
     table = found.table[:, np.argsort(found.items.columns)]
     np.testing.assert_allclose(table[own.STRENGTH], [1, 0, 0.2, 1])
     np.testing.assert_allclose(table[own.TASTE], [0, -1, 0, 0])
-    np.testing.assert_allclose(table[[own.VISITS, own.AMOUNT, own.LAST_TIME, own.FIRST_TIME, own.AGE], 0], [2, 3, 2, 4, 3])
+    np.testing.assert_allclose(
+        table[[own.VISITS, own.AMOUNT, own.LAST_TIME, own.FIRST_TIME, own.AGE], 0], [2, 3, 2, 4, 3]
+    )
     assert table[own.BY_TIME + 1, 0] == pytest.approx(2**-2 + 2**-4)
     assert found.baskets == [3]
 
@@ -164,11 +177,17 @@ def test_the_network_is_its_layers():
 
 def test_the_losss_gradient_agrees_with_finite_differences():
     random, sizes, weights = np.random.default_rng(0), np.array([3, 1, 4]), np.array([1, 2, 0.5])
-    outputs, labels, groups = random.normal(-2, 1, 8), np.array([0.5, 0, 0.2, 0, 0, 1, 0, 0]), np.repeat(range(3), sizes)
+    outputs, labels, groups = (
+        random.normal(-2, 1, 8),
+        np.array([0.5, 0, 0.2, 0, 0, 1, 0, 0]),
+        np.repeat(range(3), sizes),
+    )
 
     def loss(outputs):
         totals, answers = np.bincount(groups, np.exp(outputs)), np.bincount(groups, labels)
         listwise = answers * np.log(totals) - np.bincount(groups, labels * outputs)
         return weights @ (listwise + 0.3 * (totals - answers * np.log(totals)))
 
-    np.testing.assert_allclose(loss_gradient(outputs, labels, sizes, weights, 0.3), approx_fprime(outputs, loss), atol=1e-5)
+    np.testing.assert_allclose(
+        loss_gradient(outputs, labels, sizes, weights, 0.3), approx_fprime(outputs, loss), atol=1e-5
+    )

@@ -20,7 +20,10 @@ ITEMS, AISLE = 1500, 30
 def opinions():
     data = planted(users=400, items=ITEMS, ratings=20_000, seed=1)
     table = data.items.sort(pl.col("item").cast(int))
-    columns = {name: values.to_numpy() if values.dtype.is_numeric() else list(values) for name, values in table.to_dict().items()}
+    columns = {
+        name: values.to_numpy() if values.dtype.is_numeric() else list(values)
+        for name, values in table.to_dict().items()
+    }
     users, items = (data.ratings[name].cast(int).to_numpy() - 1 for name in ("user", "item"))
     events = Events.from_entries(users, items, (400, ITEMS), values=data.ratings["rating"].to_numpy())
     return events, content_of(ITEMS, **{name: values for name, values in columns.items() if name != "item"})
@@ -46,19 +49,16 @@ def split(protocol, feedback="ratings"):
 def test_lists_from_ratings_without_times_stay_above_their_floor(protocol, floor):
     fitted, likes = split(protocol)
     lists = fitted.lists(10, np.arange(ITEMS) % 5 == 0 if protocol == "cold" else None)
-    print(ndcg(lists.scores.columns.reshape(-1, 10), likes))
     assert ndcg(lists.scores.columns.reshape(-1, 10), likes) > floor
 
 
 def test_a_likely_dislike_does_not_lead_a_list():
     first = split("warm")[0].lists(1).p_like
-    print(np.quantile(first, [0, 0.02, 0.1, 0.5]))
     assert (first < 0.4).mean() < 0.02
 
 
 def test_new_items_reach_lists_without_flooding_them():
     new = split("cold")[0].lists(20).scores.columns % 5 == 0
-    print(new.mean())
     assert 0 < new.mean() < 0.25
 
 
@@ -74,7 +74,9 @@ def test_a_new_sequel_reaches_the_lists_of_those_who_follow_its_series():
     random = np.random.default_rng(0)
     followed = np.array([random.choice(150, 6, replace=False) for _ in range(300)])
     items = (3 * followed[:, :, None] + np.arange(3)).reshape(300, -1)
-    titles = [f"Saga{number // 3}x episode {number % 3}" for number in range(450)] + [f"Saga{series}x episode 3" for series in range(10)]
+    titles = [f"Saga{number // 3}x episode {number % 3}" for number in range(450)] + [
+        f"Saga{series}x episode 3" for series in range(10)
+    ]
     events = events_of(list(items), 460, times=np.nan, values=random.integers(2, 6, items.size))
     lists = prepare(people_of(events), content_of(460, title=titles), Settings(like_at=4.0)).lists(20).scores
     shown, follows = dense(lists)[:, 450:] > 0, (followed[:, :, None] == np.arange(10)).any(axis=1)

@@ -19,7 +19,11 @@ def walks(count, seed):
     random, items = np.random.default_rng(seed), np.zeros((count, 21), int)
     items[:, 0] = random.integers(ITEMS, size=count)
     for step in range(1, 21):
-        shelf, luck, anywhere = items[:, step - 1] // SHELF * SHELF, random.random(count), random.integers(ITEMS, size=count)
+        shelf, luck, anywhere = (
+            items[:, step - 1] // SHELF * SHELF,
+            random.random(count),
+            random.integers(ITEMS, size=count),
+        )
         choices = shelf + (items[:, step - 1] + 1) % SHELF, shelf + anywhere % SHELF
         items[:, step] = np.select([luck < 0.5, luck < 0.9], choices, anywhere)
     return items
@@ -79,7 +83,9 @@ def test_what_is_due_comes_before_what_was_just_bought():
     """Each item has its own cycle, of 40 to 100 days."""
     random, users, end = np.random.default_rng(0), 400, 400
     cycles, items = random.uniform(40, 100, 120), np.argsort(random.random((users, 120)))[:, :12]
-    days = cycles[items][..., None] * (random.random((*items.shape, 1)) + np.arange(12)) + random.normal(0, 2, (*items.shape, 12))
+    days = cycles[items][..., None] * (random.random((*items.shape, 1)) + np.arange(12)) + random.normal(
+        0, 2, (*items.shape, 12)
+    )
     user, staple, _ = np.nonzero(days <= end)
     events = Events.from_entries(user, items[user, staple], (users, 120), times=days[days <= end] * DAY)
     fitted = prepare(people_of(events, "implicit"), settings=Settings(repeats=True))
@@ -99,6 +105,7 @@ def test_a_shops_next_four_weeks(repeats, floor):
     barred = had(events) & (not repeats)
     lists = fitted.model.rank(people, fitted.fits, 10, None, people.barred(repeats)).scores.columns.reshape(-1, 10)
     recent = dense(events.totals(np.exp2((events.times - events.times.max()) / (30 * DAY))))
-    baselines = [ndcg(best_ten(scores, barred), later & ~barred) for scores in (recent.sum(axis=0) + 0 * recent, recent)]
-    print(ndcg(lists, later & ~barred), baselines)
+    baselines = [
+        ndcg(best_ten(scores, barred), later & ~barred) for scores in (recent.sum(axis=0) + 0 * recent, recent)
+    ]
     assert ndcg(lists, later & ~barred) > max(floor, 1.3 * max(baselines))

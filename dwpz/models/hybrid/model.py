@@ -14,10 +14,10 @@ from dwpz.models.hybrid.ranking.ranker import Ranker, Scored, batches
 from dwpz.models.hybrid.ranking.reasons import list_reasons
 from dwpz.models.hybrid.ranking.steps import list_steps
 from dwpz.models.hybrid.retrieval.histories import Timeline
-from dwpz.models.hybrid.retrieval.retriever import HistoryView
 from dwpz.models.hybrid.retrieval.search import locate
 from dwpz.models.hybrid.retrieval.similar import similarities
 from dwpz.models.hybrid.retrieval.steps import FINAL
+from dwpz.models.hybrid.retrieval.views import HistoryView
 from dwpz.models.inputs import LogSummary, People, Settings
 from dwpz.models.records import concatenate, take
 from dwpz.models.results import Explanation, Fits, Flag, Holdout, Lists

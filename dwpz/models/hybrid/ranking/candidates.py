@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from dwpz.models.hybrid.ranking.features import habit
+from dwpz.models.hybrid.ranking.features.people import habit
 from dwpz.models.hybrid.retrieval.factors import cosines
-from dwpz.models.hybrid.retrieval.retriever import HistoryView, Mixture, Retriever
+from dwpz.models.hybrid.retrieval.mixture import Mixture
+from dwpz.models.hybrid.retrieval.retriever import Retriever
 from dwpz.models.hybrid.retrieval.search import locate, search
+from dwpz.models.hybrid.retrieval.views import HistoryView
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.rows import Rows
 
@@ -37,12 +39,14 @@ class CandidateGenerator:
         self._orders = np.argsort(-self._shares, axis=1, kind="stable").astype(np.int32)
         self._new = np.zeros(0, np.int32)  # the items with no events, likeliest to be popular first
         if "expected" in retriever.demand:
-            self._new = np.argsort(-retriever.demand["expected"], kind="stable")[: retriever.cold.sum()].astype(np.int32)
+            self._new = np.argsort(-retriever.demand["expected"], kind="stable")[: retriever.cold.sum()].astype(
+                np.int32
+            )
 
     def unseen(self, view: HistoryView, allowed: np.ndarray | None, barred: Rows, count: int) -> Rows:
         """`count` items by the mixture, and a few more that have no events yet, which the mixture knows little of."""
         retriever, excluded = self._retriever, (barred, view.histories.items)
-        found = search(retriever.search_terms(view), self._shares, self._orders, view.started, allowed, excluded, count)
+        found = search(view.search_terms(retriever), self._shares, self._orders, view.started, allowed, excluded, count)
         new = self._new if allowed is None else self._new[allowed[self._new]]
         if not len(new):
             return found
@@ -58,9 +62,11 @@ class CandidateGenerator:
     def _by_expected_audience(self, view: HistoryView, pool: np.ndarray, count: int) -> Rows:
         people, expected = len(view.points), self._retriever.predictions
         every = np.tile(pool, people)
-        asked = Rows.from_lengths(np.full(people, len(pool)), every, np.zeros(len(every), np.float32), view.points.width)
+        asked = Rows.from_lengths(
+            np.full(people, len(pool)), every, np.zeros(len(every), np.float32), view.points.width
+        )
         weights = view.windows.get("recent", view.windows["all"])[None].astype(np.float32)
-        closeness = cosines(view.points, weights, asked, expected.vectors, expected.vectors).reshape(people, len(pool))
+        closeness = cosines(view.points, weights, asked, expected.vectors).reshape(people, len(pool))
         count = min(count, len(pool))
         best = np.argpartition(-4 * closeness - expected.popularity[pool], count - 1, axis=1)[:, :count]
         return Rows.from_lengths(np.full(people, count), pool[best].ravel(), np.zeros(best.size), asked.width)

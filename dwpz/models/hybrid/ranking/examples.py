@@ -6,11 +6,14 @@ import numpy as np
 
 from dwpz.models.hybrid.ranking.candidates import CandidateGenerator, join_rows
 from dwpz.models.hybrid.ranking.config import RankingConfig
-from dwpz.models.hybrid.ranking.features import Describer, Features
+from dwpz.models.hybrid.ranking.features.pairs import Describer
+from dwpz.models.hybrid.ranking.features.scales import Features
 from dwpz.models.hybrid.ranking.splits import ListQueries
 from dwpz.models.hybrid.ranking.training import CandidateGroups
-from dwpz.models.hybrid.retrieval.retriever import Mixture, Retriever
+from dwpz.models.hybrid.retrieval.mixture import Mixture
+from dwpz.models.hybrid.retrieval.retriever import Retriever
 from dwpz.models.hybrid.retrieval.search import locate
+from dwpz.models.hybrid.retrieval.views import view_of
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.rows import Rows
 
@@ -33,7 +36,9 @@ class _Groups:
 
 
 class ExampleMaker:
-    def __init__(self, retriever: Retriever, mixture: Mixture, asked: np.ndarray, config: RankingConfig, seed: int) -> None:
+    def __init__(
+        self, retriever: Retriever, mixture: Mixture, asked: np.ndarray, config: RankingConfig, seed: int
+    ) -> None:
         self._retriever, self._mixture, self._config = retriever, mixture, config
         self._asked = asked
         self._generator, self._describer = CandidateGenerator(retriever, mixture), Describer(retriever, mixture)
@@ -67,7 +72,7 @@ class ExampleMaker:
     def __call__(self, queries: ListQueries) -> TrainingSet:
         retriever, people, answers, sizes = self._retriever, queries.people, queries.answers, self._retriever.config
         histories = retriever.reader(people.events)
-        view = retriever.read(people, histories, retriever.fit(people, histories), self._mixture)
+        view = view_of(retriever, people, histories, retriever.fit(people, histories), self._mixture)
         unseen = self._generator.unseen(view, self._asked, queries.barred, sizes.candidates)
         had = self._generator.own(view, None, people.barred(repeats=True), sizes.own_candidates)
         had = (

@@ -7,11 +7,13 @@ import numpy as np
 
 from dwpz.models.base import Context
 from dwpz.models.hybrid.ranking.candidates import CandidateGenerator, best_entries, join_rows
-from dwpz.models.hybrid.ranking.features import Describer, Description
+from dwpz.models.hybrid.ranking.features.pairs import Describer, Description
 from dwpz.models.hybrid.ranking.network import Network
 from dwpz.models.hybrid.ranking.training import linear_network
 from dwpz.models.hybrid.retrieval.histories import Timeline
-from dwpz.models.hybrid.retrieval.retriever import HistoryView, Mixture, Preferences, Retriever
+from dwpz.models.hybrid.retrieval.mixture import Mixture
+from dwpz.models.hybrid.retrieval.retriever import Preferences, Retriever
+from dwpz.models.hybrid.retrieval.views import HistoryView, view_of
 from dwpz.models.inputs import People
 from dwpz.numerics.rows import Rows, starts_of
 
@@ -60,9 +62,9 @@ class Ranker:
         """What is not given is fitted."""
         retriever, histories = self.retriever, self.retriever.reader(people.events)
         if neighbours is None:
-            return retriever.read(people, histories, retriever.fit(people, histories), self.mixture)
+            return view_of(retriever, people, histories, retriever.fit(people, histories), self.mixture)
         bandwidths = retriever.bandwidths(histories) if bandwidths is None else bandwidths
-        return retriever.read(people, histories, Preferences(neighbours, bandwidths), self.mixture)
+        return view_of(retriever, people, histories, Preferences(neighbours, bandwidths), self.mixture)
 
     def candidate_count(self, top: int, allowed: np.ndarray | None) -> int:
         """The same for any list of up to a hundred items, so that a shorter list is the head of a longer one."""
@@ -84,7 +86,7 @@ class Ranker:
     def score(self, view: HistoryView, asked: Rows) -> Scored:
         described = self.describe(view, asked)
         best, because = np.zeros(len(asked.columns), np.float32), np.full(len(asked.columns), -1, np.int32)
-        for terms, items in described.evidence.strongest.values():
+        for terms, items in described.sums.strongest.values():
             because, best = np.where(terms > best, items, because), np.maximum(terms, best)
         because[described.own] = asked.columns[described.own]
         odds = np.exp(np.clip(self.logits(described), -60, 10))

@@ -4,7 +4,7 @@ import numpy as np
 
 from dwpz.models.hybrid.ranking.ranker import Ranker
 from dwpz.models.hybrid.ranking.training import linear_network
-from dwpz.models.hybrid.retrieval.retriever import HistoryView
+from dwpz.models.hybrid.retrieval.views import HistoryView
 from dwpz.models.results import ListReason
 from dwpz.numerics.rows import Rows
 
@@ -61,13 +61,13 @@ def list_reasons(ranker: Ranker, view: HistoryView, item: int) -> tuple[ListReas
     effects = ((alone - alone[-1]) + (without[-1] - without))[:-1] / 2
 
     parts = np.zeros(len(_KINDS))
-    for name, shares in described.evidence.shares.items():
+    for name, shares in described.sums.shares.items():
         parts[_kind(name)] += ranker.mixture.weight(name)[view.started[0]] * max(shares[0] - np.median(shares), 0)
     effects = effects[:-1] + effects[-1] * parts / max(parts.sum(), 1e-20)
 
     reasons = []
     for (families, supporting, opposing), effect in zip(_KINDS, effects.tolist(), strict=True):
-        strongest = described.evidence.strongest
+        strongest = described.sums.strongest
         own = max(
             ((terms[0], int(own[0])) for name, (terms, own) in strongest.items() if name in families), default=(0, -1)
         )[1]

@@ -11,7 +11,7 @@ import numpy as np
 
 from dwpz.models.base import Context
 from dwpz.models.events import Events
-from dwpz.models.hybrid.retrieval.histories import HistoryReader, Timeline
+from dwpz.models.hybrid.retrieval.histories import HistoryReader, Timeline, basket_firsts
 from dwpz.models.inputs import People
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.draws import draw
@@ -46,8 +46,7 @@ class ListQueries:
 def _basket_starts(events: Events) -> np.ndarray:
     """For each event, how many of its owner's are in earlier baskets."""
     places = np.arange(len(events.items))
-    first = (np.diff(events.baskets, prepend=-1) != 0) | (np.diff(events.owners, prepend=-1) != 0)
-    return np.maximum.accumulate(places * first) - events.starts[events.owners]
+    return np.maximum.accumulate(places * basket_firsts(events)) - events.starts[events.owners]
 
 
 def _by_date(context: Context) -> tuple[Timeline, np.ndarray] | None:
@@ -83,7 +82,13 @@ def plan_split(context: Context) -> ListSplit:
         users = np.flatnonzero(known < lengths)
         users = np.sort(users[np.argsort(lots[users])[: config.queries]])
         return ListSplit(
-            (places >= known[owners]) | cold[events.items], cold, cold | True, users, 1.0 * known[users], "date", timeline
+            (places >= known[owners]) | cold[events.items],
+            cold,
+            cold | True,
+            users,
+            1.0 * known[users],
+            "date",
+            timeline,
         )
 
     arrivals = np.append(events.times, np.nan)[events.starts[:-1]] if context.summary.clock == "time" else 0 * lots

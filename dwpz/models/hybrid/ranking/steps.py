@@ -9,16 +9,17 @@ import numpy as np
 from dwpz.models.base import Context, Reduction, Step
 from dwpz.models.events import Events
 from dwpz.models.hybrid.ranking.examples import ExampleMaker, TrainingSet
-from dwpz.models.hybrid.ranking.features import DISCOVERY_PRIORS, REPEAT_PRIORS
+from dwpz.models.hybrid.ranking.features.pairs import DISCOVERY_PRIORS, REPEAT_PRIORS
+from dwpz.models.hybrid.ranking.first_stage import fit_mixture
 from dwpz.models.hybrid.ranking.holdout import measure
-from dwpz.models.hybrid.ranking.mixture import fit_mixture
 from dwpz.models.hybrid.ranking.network import Network
 from dwpz.models.hybrid.ranking.ranker import Ranker, batches
 from dwpz.models.hybrid.ranking.splits import ListSplit, plan_split, queries_of
 from dwpz.models.hybrid.ranking.training import CandidateGroups, train
 from dwpz.models.hybrid.retrieval.histories import Timeline
+from dwpz.models.hybrid.retrieval.mixture import Mixture
 from dwpz.models.hybrid.retrieval.popularity import Popularity
-from dwpz.models.hybrid.retrieval.retriever import Mixture, Retriever
+from dwpz.models.hybrid.retrieval.retriever import Retriever
 from dwpz.models.hybrid.retrieval.steps import CONTENT, VALIDATION, Build, final_steps
 from dwpz.models.inputs import LogSummary, Settings
 from dwpz.models.results import Holdout
@@ -51,7 +52,10 @@ def _mixture(context: Context) -> Mixture:
     split, rows = context.shared(_SPLIT), np.flatnonzero(~_held_out(context))
     rows = rows[(np.arange(len(rows)) % (len(rows) // _MIXTURE_QUERIES + 1) == 0) | (split.cuts[rows] == 0)]
     return fit_mixture(
-        _retriever(context), queries_of(context, split, rows[: 2 * _MIXTURE_QUERIES]), split.asked, context.settings.seed
+        _retriever(context),
+        queries_of(context, split, rows[: 2 * _MIXTURE_QUERIES]),
+        split.asked,
+        context.settings.seed,
     )
 
 

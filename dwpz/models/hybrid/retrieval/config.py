@@ -8,7 +8,7 @@ class RetrievalConfig:
     candidates: int = 128  # items that the user has not had
     own_candidates: int = 100  # items that they have had
     filtered_candidates: int = 400  # under a filter, which may leave only items that the tables know little of
-    history_items: int = 320  # the latest distinct items of a user that the tables are read for
+    history_items: int = 256  # the latest distinct items of a user that the tables are read for
     horizon_days: float = 28.0  # how far ahead lists look; at most an eighth of the log's span
     dislike_strength: float = 0.5  # a low rating still shows interest in that kind of item
 
@@ -19,7 +19,7 @@ class RetrievalConfig:
     ridge_items: int = 2048
     ridge_entries: int = 200
     ridge_penalty: float = 150.0
-    sequence_decay: float = 0.8
+    sequence_decay: float = 0.8  # for each event, in the history that the next item is regressed on
     sequence_penalty: float = 300.0
     content_neighbours: int = 24
     term_items: int = 128  # a commoner term proposes only a sample of its items as content neighbours
@@ -30,7 +30,7 @@ class RetrievalConfig:
     kernel_items: int = 64  # the latest distinct items of a user that carry a kernel in factor space
 
     neighbours: int = 64  # other users with a weight of their own
-    episode_events: int = 24
+    episode_events: int = 8  # the length of the stretches of others' histories that the latest items are matched to
     neighbour_visits: int = 20_000  # entries of the inverted index that one user's search may read
     neighbour_penalty: float = 1.0  # of the ridge regression that fits their weights
     neighbour_steps: int = 2

@@ -6,8 +6,8 @@ from typing import Annotated
 import numpy as np
 
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
+from dwpz.models.hybrid.retrieval.counts import scale_rows
 from dwpz.models.hybrid.retrieval.factors import ItemVectors
-from dwpz.models.hybrid.retrieval.similarity import scale_rows
 from dwpz.models.inputs import Content
 from dwpz.numerics.algebra import as_rows, row_sums, side_by_side, times, unit
 from dwpz.numerics.declarations import Array

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
-from dwpz.models.hybrid.retrieval.similarity import column_sums, scale_rows
+from dwpz.models.hybrid.retrieval.counts import column_sums, scale_rows
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.exp import fast_exp
@@ -52,42 +52,39 @@ def _cosines(
     weights: np.ndarray,
     asked_starts: np.ndarray,
     asked: np.ndarray,
-    sources: np.ndarray,
-    targets: np.ndarray,
+    vectors: np.ndarray,
     profiles: np.ndarray,
     out: np.ndarray,
 ) -> None:
     for person in range(len(starts) - 1):
         for window in range(len(out)):
             squares = broadcast(0.0)
-            for tile in range(sources.shape[1]):
+            for tile in range(vectors.shape[1]):
                 store(profiles, window, tile, broadcast(0.0))
             for entry in range(starts[person], starts[person + 1]):
                 weight = weights[window, entry]
-                for tile in range(sources.shape[1] if weight != 0 else 0):
+                for tile in range(vectors.shape[1] if weight != 0 else 0):
                     total = multiply_add(
-                        broadcast(weight), load(sources, items[entry], tile), load(profiles, window, tile)
+                        broadcast(weight), load(vectors, items[entry], tile), load(profiles, window, tile)
                     )
                     store(profiles, window, tile, total)
-            for tile in range(sources.shape[1]):
+            for tile in range(vectors.shape[1]):
                 squares = multiply_add(load(profiles, window, tile), load(profiles, window, tile), squares)
             scale = np.float32(1 / np.sqrt(lane_sum(squares) + 1e-20))
             for entry in range(asked_starts[person], asked_starts[person + 1]):
                 total = broadcast(0.0)
-                for tile in range(sources.shape[1]):
-                    total = multiply_add(load(profiles, window, tile), load(targets, asked[entry], tile), total)
+                for tile in range(vectors.shape[1]):
+                    total = multiply_add(load(profiles, window, tile), load(vectors, asked[entry], tile), total)
                 out[window, entry] = scale * lane_sum(total)
 
 
-def cosines(own: Rows, weights: np.ndarray, asked: Rows, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def cosines(own: Rows, weights: np.ndarray, asked: Rows, vectors: np.ndarray) -> np.ndarray:
     """(windows, asked entries): the cosine between an item and each weighted sum of the person's own items."""
     out, profiles = (
         np.empty((len(weights), len(asked.columns)), np.float32),
-        blank(len(weights), sources.shape[1] // LANES),
+        blank(len(weights), vectors.shape[1] // LANES),
     )
-    _cosines(
-        own.starts, own.columns, weights, asked.starts, asked.columns, tiled(sources), tiled(targets), profiles, out
-    )
+    _cosines(own.starts, own.columns, weights, asked.starts, asked.columns, tiled(vectors), profiles, out)
     return out
 
 

@@ -10,7 +10,7 @@ from dwpz.models.events import Events
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.draws import draw
 from dwpz.numerics.jit import exactly, kernel
-from dwpz.numerics.rows import Rows
+from dwpz.numerics.rows import Rows, starts_of
 
 DAY = 86_400.0
 HALF_LIVES = (0.25, 1.0, 4.0)  # in horizons
@@ -42,6 +42,11 @@ class Timeline:
         latest = np.repeat(np.append(events.times, np.nan)[events.starts[1:] - 1], events.lengths)
         ages = (np.maximum(latest, self.now) - events.times) / self.horizon
         return np.where(np.isnan(latest), 0, np.nan_to_num(ages, nan=_LONG_AGO)).astype(np.float32)
+
+
+def basket_firsts(events: Events) -> np.ndarray:
+    """Whether each event is the first of its basket."""
+    return (np.diff(events.baskets, prepend=-1) != 0) | (np.diff(events.owners, prepend=-1) != 0)
 
 
 @kernel
@@ -143,8 +148,7 @@ class HistoryReader:
         table = table[: starts[-1]].T.copy()
         if not self.ordered:  # a play count is all that tells of repeats
             table[VISITS] = np.maximum(table[AMOUNT] / np.maximum(table[STRENGTH], 1e-6), 1)
+            table[BY_BASKETS:] *= table[VISITS]
         weights = table[STRENGTH] * (1 + np.float32(0.4) * np.log(np.maximum(table[VISITS], 1)))
-        changes = np.append(0, np.cumsum(np.diff(baskets, prepend=0) != 0))
-        firsts = np.minimum(events.starts[:-1] + 1, events.starts[1:])
-        counts = changes[events.starts[1:]] - changes[firsts] + (events.lengths > 0)
+        counts = np.diff(starts_of(basket_firsts(events))[events.starts])
         return OwnItems(Rows(starts, items[: starts[-1]], weights, events.width), table, events.lengths, counts)

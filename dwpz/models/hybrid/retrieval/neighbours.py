@@ -5,14 +5,13 @@ from typing import Annotated
 
 import numpy as np
 
-from dwpz.models.events import Events
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
-from dwpz.models.hybrid.retrieval.similarity import scale_rows
-from dwpz.numerics.algebra import RowArrays, arrays_of, row_sums
+from dwpz.models.hybrid.retrieval.counts import scale_rows
+from dwpz.numerics.algebra import RowArrays, arrays_of, column_counts, row_sums
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.jit import kernel
 from dwpz.numerics.largest import largest_products
-from dwpz.numerics.rows import Rows, starts_of
+from dwpz.numerics.rows import Rows, entries_of, owners_of, starts_of
 
 _SHARPNESS = 3  # the power of a similarity that is a neighbour's prior weight
 
@@ -28,20 +27,25 @@ def _rarity(counts: np.ndarray) -> np.ndarray:
     return (counts.astype(np.float32) + 5) ** -0.25
 
 
-def build_sources(histories: Rows, config: RetrievalConfig) -> PanelIndex:
-    counts = np.bincount(histories.columns, minlength=histories.width)
-    weighted = histories.with_values(histories.values * _rarity(counts)[histories.columns])
-    holders = scale_rows(weighted, (row_sums(weighted, weighted.values**2) + 1) ** -0.5).transpose()
-    shares = scale_rows(histories, 1 / (row_sums(histories, histories.values) + 1e-9))
-    return PanelIndex(shares, holders, row_sums(shares, (shares.values * _rarity(counts)[shares.columns]) ** 2))
+def _shares(rows: Rows) -> Rows:
+    return scale_rows(rows, 1 / (row_sums(rows, rows.values) + 1e-30))
 
 
-def nearest(own: Rows, panel_rows: np.ndarray, sources: PanelIndex, config: RetrievalConfig) -> Rows:
+def _inverted(histories: Rows) -> Rows:
+    weighted = histories.with_values(histories.values * _rarity(column_counts(histories))[histories.columns])
+    return scale_rows(weighted, (row_sums(weighted, weighted.values**2) + 1) ** -0.5).transpose()
+
+
+def build_sources(histories: Rows) -> PanelIndex:
+    shares, rarity = _shares(histories), _rarity(column_counts(histories))
+    return PanelIndex(shares, _inverted(histories), row_sums(shares, (shares.values * rarity[shares.columns]) ** 2))
+
+
+def nearest(own: Rows, panel_rows: np.ndarray, holders: Rows, config: RetrievalConfig) -> Rows:
     """People by panel: prior weights, which sum to 1. Nobody is their own neighbour.
 
-    Where a search would read too much of the index, the commonest items are read only in part.
+    Where a search would read too much of the inverted index, the commonest items are left out.
     """
-    holders = sources.holders
     counts = holders.starts[own.columns + 1] - holders.starts[own.columns]
     worth = own.values / np.sqrt(counts + 5.0)
     # Items that tell most for what they cost are read first.
@@ -52,8 +56,7 @@ def nearest(own: Rows, panel_rows: np.ndarray, sources: PanelIndex, config: Retr
     spans = np.array([begins, begins + np.clip(config.neighbour_visits - spent, 0, counts)])
     left = own.with_values(own.values * _rarity(counts))
     found = largest_products(left, holders, np.ones(holders.width), config.neighbours, panel_rows, spans)
-    weights = scale_rows(found, 1 / (row_sums(found, found.values) + 1e-20)).values ** _SHARPNESS
-    return scale_rows(found.with_values(weights), 1 / (row_sums(found, weights) + 1e-30))
+    return _shares(found.with_values(_shares(found).values ** _SHARPNESS))
 
 
 @kernel
@@ -71,7 +74,7 @@ def _coordinate_descent(
     for person in range(len(own.starts) - 1):
         for entry in range(own.starts[person], own.starts[person + 1]):
             residuals[own.columns[entry], 0] = own.values[entry] * residuals[own.columns[entry], 1]
-        for step in range(steps):
+        for _ in range(steps):
             for source in range(listed.starts[person], listed.starts[person + 1]):
                 user, slope, weight = listed.columns[source], np.float32(0), listed.values[source]
                 for entry in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
@@ -102,23 +105,41 @@ def fit_weights(own: Rows, priors: Rows, sources: PanelIndex, config: RetrievalC
     _coordinate_descent(*arrays, scales, config.neighbour_penalty, config.neighbour_steps, residuals)
     weights = np.empty_like(priors.values)
     weights[order] = fitted.values
-    return scale_rows(priors.with_values(weights), 1 / (row_sums(priors, weights) + 1e-20))
+    return _shares(priors.with_values(weights))
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """Overlapping stretches of the panel's histories."""
+    """Short, overlapping stretches of the panel's histories."""
 
-    index: PanelIndex
-    users: Annotated[np.ndarray, Array("episodes", "int64", "The panel row that each stretch is from.")]
+    holders: Annotated[
+        Rows, Array("items, episodes", "sparse", "The inverted index of the stretches, as unit vectors.")
+    ]
+    sequels: Annotated[Rows, Array("episodes, items", "sparse", "The items around each one's end, as shares.")]
+    users: Annotated[np.ndarray, Array("episodes", "int32", "The panel row that each stretch is from.")]
 
 
-def build_episodes(events: Events, strengths: np.ndarray, config: RetrievalConfig) -> Episodes:
-    stride = config.episode_events // 2
-    counts = np.maximum(-(-events.lengths // stride) - 1, 1)
-    users = np.repeat(np.arange(len(events)), counts)
-    ends = events.starts[users + 1] - stride * (np.arange(len(users)) - np.repeat(starts_of(counts)[:-1], counts))
-    lengths = ends - np.maximum(ends - 2 * stride, events.starts[users])
-    entries = np.repeat(ends - starts_of(lengths)[1:], lengths) + np.arange(lengths.sum())
-    stretches = Rows.from_lengths(lengths, events.items[entries], strengths[entries], events.width)
-    return Episodes(build_sources(stretches.keep(stretches.values > 0), config), users)
+def build_episodes(sequences: Rows, config: RetrievalConfig) -> Episodes:
+    """From people by items, in order of time. A stretch ends every half of its length."""
+    stride, starts = config.episode_events // 2, sequences.starts
+    counts = -(-sequences.lengths // stride)
+    users = owners_of(starts_of(counts))
+    ends = starts[users + 1] - stride * (np.arange(len(users)) - starts_of(counts)[users])
+
+    def stretches(before: int, after: int) -> Rows:
+        bounds = np.column_stack(
+            [np.maximum(ends - before, starts[users]), np.minimum(ends + after, starts[users + 1])]
+        )
+        entries = entries_of(bounds.ravel(), 2 * np.arange(len(bounds)))
+        return Rows.from_lengths(
+            bounds[:, 1] - bounds[:, 0], sequences.columns[entries], sequences.values[entries], sequences.width
+        )
+
+    return Episodes(_inverted(stretches(2 * stride, 0)), _shares(stretches(stride, stride + stride // 2)), users)
+
+
+def nearest_episodes(latest: Rows, panel_rows: np.ndarray, episodes: Episodes, config: RetrievalConfig) -> Rows:
+    """People by episodes: a weight for the stretches of other users' histories most like their own latest items."""
+    latest = latest.keep(latest.values > 0)
+    found = nearest(latest.with_values(np.sqrt(latest.values)), np.full(len(latest), -1), episodes.holders, config)
+    return found.keep(episodes.users[found.columns] != panel_rows[found.owners])

@@ -1,13 +1,11 @@
 """Item-to-item ridge regressions among the most popular items. Unlike counts, they discount items that say the same."""
 
-
 import numpy as np
 
-from dwpz.models.events import Events
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
-from dwpz.models.hybrid.retrieval.similarity import Similarity, scale_rows
-from dwpz.numerics.algebra import RowArrays, arrays_of
-from dwpz.numerics.jit import exactly, kernel
+from dwpz.models.hybrid.retrieval.counts import Similarity, scale_rows
+from dwpz.numerics.algebra import RowArrays, arrays_of, column_counts
+from dwpz.numerics.jit import kernel
 from dwpz.numerics.rows import Rows
 
 _PAIRS = 400_000_000  # bounds the time to count co-occurrence
@@ -69,7 +67,7 @@ def _largest(weights: np.ndarray, head: np.ndarray, width: int, config: Retrieva
 def ease(histories: Rows, shuffle: np.ndarray, config: RetrievalConfig) -> Similarity:
     """Steck's EASE, which regresses each item on the others."""
     width = histories.width
-    head = _head(np.bincount(histories.columns, minlength=width), shuffle, config.ridge_items)
+    head = _head(column_counts(histories), shuffle, config.ridge_items)
     if len(head) < 2:
         return Similarity(Rows.empty(width, width))
     damped = scale_rows(histories, (50 / (histories.lengths + 10)) ** 0.25).csr()[:, head]
@@ -80,19 +78,19 @@ def ease(histories: Rows, shuffle: np.ndarray, config: RetrievalConfig) -> Simil
     return Similarity(_largest(inverse / -inverse.diagonal(), head, width, config))
 
 
-def sequence_ridge(events: Events, strengths: np.ndarray, shuffle: np.ndarray, config: RetrievalConfig) -> Similarity:
-    """Regresses the next item on the decayed history."""
+def sequence_ridge(events: Rows, baskets: np.ndarray, shuffle: np.ndarray, config: RetrievalConfig) -> Similarity:
+    """Regresses the next item on the decayed history. `events` are people by items in order of time."""
     width = events.width
-    head = _head(np.bincount(events.items, strengths > 0, width), shuffle, config.ridge_items)
+    head = _head(column_counts(events), shuffle, config.ridge_items)
     if len(head) < 2:
         return Similarity(Rows.empty(width, width))
     places = np.full(width, -1, np.int32)
     places[head] = np.arange(len(head))
-    kept = places[events.items] >= 0
-    sequences = Rows(events.starts, places[events.items], strengths, len(head)).keep(kept)
+    kept = places[events.columns] >= 0
+    sequences = Rows(events.starts, places[events.columns], events.values, len(head)).keep(kept)
     onward, gram = np.zeros((2, len(head), len(head)), np.float32)
     decay = (config.sequence_decay ** np.arange(_REACH) * (1 - np.arange(_REACH) / _REACH)).astype(np.float32)
-    _add_sequences(arrays_of(sequences), exactly(events.baskets[kept], np.int32), decay, onward, gram)
+    _add_sequences(arrays_of(sequences), baskets[kept], decay, onward, gram)
     gram += onward
     gram = gram + gram.T + np.diag(np.bincount(sequences.columns, sequences.values**2, len(head)).astype(np.float32))
     return Similarity(_largest(_inverse(gram, config.sequence_penalty) @ onward, head, width, config))

@@ -30,9 +30,7 @@ def similarities(retriever: Retriever, items: np.ndarray, count: int, allowed: n
     peaks = np.zeros(len(items), np.float32)
     rows = retriever.tables["cooccurrence"].take(items)
     np.maximum.at(peaks, rows.owners, rows.values)
-    audience = (
-        cosines(each, weights[:1], found, vectors, vectors)[0].clip(0, 1) + together / (peaks[found.owners] + 1e-20)
-    ) / 2
+    audience = (cosines(each, weights[:1], found, vectors)[0].clip(0, 1) + together / (peaks[found.owners] + 1e-20)) / 2
     users = np.minimum(
         retriever.popularity["people"][found.columns], retriever.popularity["people"][items][found.owners]
     )

@@ -8,14 +8,14 @@ import numpy as np
 
 from dwpz.models.base import Context, Reduction, Step
 from dwpz.models.events import Events
-from dwpz.models.hybrid.retrieval import similarity
+from dwpz.models.hybrid.retrieval import counts
 from dwpz.models.hybrid.retrieval.content import ContentVectors, ExpectedAudience, content_vectors, predict_from_content
+from dwpz.models.hybrid.retrieval.counts import Similarity
 from dwpz.models.hybrid.retrieval.factors import ItemVectors, factorize, rank_for
-from dwpz.models.hybrid.retrieval.histories import PLACE, HistoryReader, Timeline
+from dwpz.models.hybrid.retrieval.histories import PLACE, HistoryReader, Timeline, basket_firsts
 from dwpz.models.hybrid.retrieval.neighbours import Episodes, PanelIndex, build_episodes, build_sources
 from dwpz.models.hybrid.retrieval.popularity import Popularity, add_popularity, count_popularity
 from dwpz.models.hybrid.retrieval.ridge import ease, sequence_ridge
-from dwpz.models.hybrid.retrieval.similarity import Similarity
 from dwpz.models.inputs import LogSummary
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.draws import draw
@@ -64,34 +64,38 @@ class Build:
         return count_popularity(HistoryReader(context, timeline), events)
 
     def sources(self, context: Context) -> PanelIndex:
-        return build_sources(self._get(context, "interactions").capped, context.config.retrieval)
+        return build_sources(self._get(context, "interactions").capped)
 
     def cooccurrence(self, context: Context) -> Similarity:
-        return similarity.cooccurrence(
-            self._get(context, "interactions").capped, _ties(context), context.config.retrieval
-        )
+        return counts.cooccurrence(self._get(context, "interactions").capped, _ties(context), context.config.retrieval)
 
     def ridge(self, context: Context) -> Similarity:
         return ease(self._get(context, "interactions").strengths, _ties(context), context.config.retrieval)
 
-    def next_ridge(self, context: Context) -> Similarity:
+    def _sequences(self, context: Context) -> tuple[Rows, np.ndarray]:
+        """People by items in order of time, with each entry's basket. Within a basket the order is drawn at random."""
         events, timeline = self.events(context)
         reader = HistoryReader(context, timeline)
-        return sequence_ridge(events, reader.opinions(events)[0], reader.shuffle, context.config.retrieval)
+        baskets = np.cumsum(basket_firsts(events))
+        order, strengths = np.argsort(baskets + reader.shuffle[events.items], kind="stable"), reader.opinions(events)[0]
+        sequences = Rows(events.starts, events.items[order], strengths[order], events.width)
+        return sequences.keep(sequences.values > 0), baskets[sequences.values > 0]
+
+    def next_ridge(self, context: Context) -> Similarity:
+        return sequence_ridge(*self._sequences(context), _ties(context), context.config.retrieval)
 
     def episodes(self, context: Context) -> Episodes:
-        events, timeline = self.events(context)
-        return build_episodes(events, HistoryReader(context, timeline).opinions(events)[0], context.config.retrieval)
+        return build_episodes(self._sequences(context)[0], context.config.retrieval)
 
     def attributes(self, context: Context) -> Similarity:
         strengths = self._get(context, "interactions").strengths
-        return similarity.attribute_demand(strengths, context.panel.attributes, context.config.retrieval)
+        return counts.attribute_demand(strengths, context.panel.attributes, context.config.retrieval)
 
     def _transitions(self, context: Context, steps: int, direction: int) -> Similarity:
         events, timeline = self.events(context)
         reader = HistoryReader(context, timeline)
         strengths = reader.opinions(events)[0]
-        return similarity.transitions(events, strengths, steps, direction, reader.shuffle, context.config.retrieval)
+        return counts.transitions(events, strengths, steps, direction, reader.shuffle, context.config.retrieval)
 
     def follows(self, context: Context) -> Similarity:
         return self._transitions(context, context.config.retrieval.transition_steps, 1)
@@ -128,7 +132,7 @@ class Build:
         return predict_from_content(vectors, self._get(context, "factors"), people, appeal)
 
     def steps(self, summary: LogSummary, needs: tuple[str, ...], scratch: bool) -> list[Step]:
-        """All but popularity. Each step also waits for the step of the validation build that it starts from."""
+        """All but popularity. Scratch steps wait for all of `needs`, and others for their own twin among them."""
         plan: list[tuple[str, type, tuple[str, ...]]] = [
             ("interactions", Interactions, ()),
             ("factors", ItemVectors, ("interactions",)),
@@ -140,7 +144,11 @@ class Build:
         ]
         if summary.clock != "none":
             plan += [(name, Similarity, ()) for name in ("follows", "precedes", "next")]
-            plan += [("sequence-factors", ItemVectors, ("follows", "precedes")), ("next-ridge", Similarity, ()), ("episodes", Episodes, ())]
+            plan += [
+                ("sequence-factors", ItemVectors, ("follows", "precedes")),
+                ("next-ridge", Similarity, ()),
+                ("episodes", Episodes, ()),
+            ]
         return [
             Step(
                 self.prefix + name,

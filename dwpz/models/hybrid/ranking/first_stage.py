@@ -3,10 +3,12 @@
 import numpy as np
 
 from dwpz.models.hybrid.ranking.candidates import CandidateGenerator
-from dwpz.models.hybrid.ranking.features import gather
+from dwpz.models.hybrid.ranking.features.pairs import gather
 from dwpz.models.hybrid.ranking.splits import ListQueries
-from dwpz.models.hybrid.retrieval.retriever import Mixture, Retriever
+from dwpz.models.hybrid.retrieval.mixture import Mixture
+from dwpz.models.hybrid.retrieval.retriever import Retriever
 from dwpz.models.hybrid.retrieval.search import locate
+from dwpz.models.hybrid.retrieval.views import view_of
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.optimize import minimize
 from dwpz.numerics.rows import Rows
@@ -40,7 +42,7 @@ def fit_mixture(retriever: Retriever, queries: ListQueries, asked: np.ndarray, s
     shared = np.array([name.startswith(("demand", "attributes")) for name in components])
     equal = Mixture(np.array([shared / shared.sum(), np.full(len(shared), 1 / len(shared))], np.float32), components)
     histories = retriever.reader(people.events)
-    view = retriever.read(people, histories, retriever.fit(people, histories), equal)
+    view = view_of(retriever, people, histories, retriever.fit(people, histories), equal)
     found = CandidateGenerator(retriever, equal).unseen(
         view, asked, queries.barred, 3 * retriever.config.candidates // 2
     )

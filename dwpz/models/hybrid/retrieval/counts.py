@@ -1,12 +1,14 @@
 """Item-to-item tables from the panel's events. Each keeps a bounded number of entries in a row."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
 
 from dwpz.models.events import Events
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
+from dwpz.models.hybrid.retrieval.histories import basket_firsts
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.largest import largest_products
@@ -52,7 +54,7 @@ def transitions(
     A basket has no order, so it is reached whole or not at all, and its items share one weight.
     """
     size, owners = len(events.items), events.owners
-    firsts = np.flatnonzero((np.diff(events.baskets, prepend=-1) != 0) | (np.diff(owners, prepend=-1) != 0))
+    firsts = np.flatnonzero(basket_firsts(events))
     bounds, sizes = np.append(firsts, size), np.diff(firsts, append=size)
     sequence = Rows(
         events.starts, events.items, strengths * np.repeat(sizes**-0.5, sizes).astype(np.float32), events.width
@@ -60,13 +62,12 @@ def transitions(
     counts = np.bincount(events.items, strengths, events.width)
     order = np.argsort(events.items.astype(np.uint16) if events.width <= 2**16 else events.items, kind="stable")
     starts = starts_of(np.bincount(events.items, minlength=events.width))
-    baskets, parts = np.repeat(np.arange(len(firsts), dtype=np.int32), sizes)[order], []
-    # 1 / gap is a sum of nested windows, each of which is one span of the events.
+    basket_of, parts = np.repeat(np.arange(len(firsts), dtype=np.int32), sizes), []
+    # 1 / gap, in a few flat pieces, is a sum of nested windows, each of which is one span of the events.
     reaches = [reach for reach in (1, 2, 4) if reach < steps] + [steps]
     heights = -np.diff(
         [2 / (inner + 1 + outer) for inner, outer in zip([0, *reaches], reaches, strict=False)], append=0
     )
-    basket_of = np.repeat(np.arange(len(firsts)), sizes)
     for reach in reaches:
         if direction > 0:
             edge = bounds[1:]
@@ -77,9 +78,9 @@ def transitions(
             parts.append(np.array([np.where(firsts - far > _LARGEST_BASKET, firsts, far), firsts]))
     pieces, scales, most = [], _discounts(counts, 0.3, shuffle), row_entries(counts, config)
     edges = np.unique([*np.searchsorted(starts, np.arange(0, size, 250_000)), 0, events.width])
-    for first, last in zip(edges[:-1], edges[1:], strict=True):
+    for first, last in pairwise(edges):
         some = slice(starts[first], starts[last])
-        spans = np.stack([part[:, baskets[some]] for part in parts], axis=2).reshape(2, -1)
+        spans = np.stack([part[:, basket_of[order[some]]] for part in parts], axis=2).reshape(2, -1)
         weights = np.outer(sequence.values[order[some]], heights).ravel()
         left = Rows.from_lengths(np.diff(starts[first : last + 1]) * len(reaches), np.zeros(len(weights)), weights, 1)
         pieces.append(largest_products(left, sequence, scales, most, np.arange(first, last), spans))
