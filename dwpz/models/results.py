@@ -22,7 +22,7 @@ class Flag(IntFlag):
 
 @dataclass(frozen=True)
 class Fits:
-    """Everything that is learned for each user. Nothing in it is NaN. Sparse fields have a column for each panel row."""
+    """All that is learned for each user. Nothing in it is NaN. Sparse fields have a column for each panel row."""
 
     bandwidths: Annotated[np.ndarray, Array("users, features", "float32", "The widths of each user's kernel.")]
     weights: Annotated[Rows, Array("users, panel", "sparse", "The weight of each source that a user lists.")]

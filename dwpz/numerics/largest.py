@@ -60,7 +60,7 @@ def add_row(
     seen: np.ndarray,
     count: int,
 ) -> int:
-    """Add a multiple of some entries to dense sums. `seen` lists the `count` sums that are not 0; returns the new count."""
+    """Add a multiple of some entries to `sums`. `seen` lists the `count` sums that are not 0. Returns the new count."""
     for entry in range(np.uint64(begin), np.uint64(end)):
         column = np.uint32(columns[entry])
         before = sums[column]

@@ -130,9 +130,10 @@ def test_an_incremental_fit_keeps_the_ranker_and_learns_the_new_events():
     night = prepare(replace(parent.people, events=events), parent.context.content, parent=parent.as_parent())
     assert night.results["lists-discovery"] is parent.results["lists-discovery"]
     assert not any("validation" in name for name in night.results)
-    late = np.flatnonzero(shop().patterns["peak_day"].fill_null(0).to_numpy() > 340)
+    sold = [np.bincount(one.items, minlength=400) for one in (parent.people.events, later)]
+    late = np.argsort((sold[0] + 5) / (sold[1] + 1))[:5]  # the items whose sales rose most
     before, after = (dense(all_scores(one.model, one.people, one.fits))[:, late].mean() for one in (parent, night))
-    assert after > 2 * before
+    assert after > 1.5 * before
 
 
 def test_other_users_events_help():

@@ -86,7 +86,7 @@ def test_a_new_sequel_reaches_the_lists_of_those_who_follow_its_series():
 
 @cache
 def two_aisles():
-    """Each shopper keeps to one aisle, and mostly lives in the town of the same number. A fifth of items are played often."""
+    """Each shopper keeps to one aisle, has one item ten times, and mostly lives in the town of that aisle."""
     random = np.random.default_rng(0)
     aisle = np.arange(300)[:, None] % 2 == np.arange(2 * AISLE) // AISLE
     users, items = np.nonzero(aisle & (random.random(aisle.shape) < 0.3))

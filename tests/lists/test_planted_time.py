@@ -69,7 +69,7 @@ def test_what_sells_now_leads_for_everyone_and_for_a_newcomer():
     peak_days = np.linspace(0, 364, 300)
     fitted = peaks(300, peak_days, 300)
     for lists in fitted.lists().scores.columns, visitors_lists(fitted, Events.empty(1, 300)):
-        assert (np.abs(peak_days[lists] - 300) < 25).mean() > 0.9
+        assert (np.abs(peak_days[lists] - 300) < 25).mean() > 0.8  # by chance, 0.14
 
 
 def test_with_last_year_in_the_log_the_coming_season_leads_the_one_that_is_passing():

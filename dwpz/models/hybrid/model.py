@@ -106,7 +106,7 @@ class Hybrid:
     def _scored(
         self, people: People, fits: Fits, sizes: np.ndarray, asked: Callable[[np.ndarray, HistoryView], Rows], keep: int
     ) -> Scored:
-        """In batches. `asked` gives the candidates of some rows, of which each person's `keep` best come back in order."""
+        """In batches. `asked` gives some rows' candidates, of which each person's `keep` best come back in order."""
         parts = []
         for rows in batches(sizes + people.events.lengths // 2):
             view = self._read(people.take(rows), take(fits, rows))

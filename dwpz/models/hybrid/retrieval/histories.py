@@ -59,7 +59,7 @@ def _summarise(
     slots: np.ndarray,
     result: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
-    """Walk back through each person's baskets. `columns` are the events' strengths, tastes, consumption, amounts, ages."""
+    """Walks back through the baskets. `columns` are the events' strengths, tastes, consumption, amounts and ages."""
     (found_starts, found, table), filled = result, 0
     for person in range(len(starts) - 1):
         end, ago = starts[person + 1], 0

@@ -1,4 +1,4 @@
-"""Sums over the rows of sparse tables: for the whole catalogue to find candidates, or for given items to describe them."""
+"""Sums over rows of sparse tables: for the whole catalogue, to find candidates, or for given items alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
