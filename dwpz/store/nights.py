@@ -40,8 +40,10 @@ def list_nights(store: Store) -> list[dict[str, Any]]:
 
 def night_number(store: Store, given: int | str) -> int:
     """The number that a user gave, if the store has such a night."""
-    numbers = {str(each["night"]): each["night"] for each in list_nights(store)}
+    pointer = read_pointer(store)
+    found = [*(night.number for night in nights_in(store, pointer.snapshot)), *(each.night for each in pointer.refused)]
+    numbers = {str(number): number for number in sorted(found)}
     if str(given).strip() not in numbers:
         known = f"Its latest are {', '.join(list(numbers)[-5:])}" if numbers else "It has none"
         raise InputError(f"The store has no night {given!r}. {known}; `dwpz status` lists them.")
-    return int(numbers[str(given).strip()])
+    return numbers[str(given).strip()]

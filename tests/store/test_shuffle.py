@@ -68,6 +68,6 @@ def test_a_robot_is_refused_before_its_rows_fill_the_memory(tmp_path, through_th
     monkeypatch.setattr(limits, "RATINGS_PER_USER", 1000)
     for part in range(8):
         table("user item", *["robot x"] * 1000).write_parquet(tmp_path / f"part-{part}.parquet")
-    with pytest.raises(InputError, match="User 'robot' has [2-4],000 events"):
+    with pytest.raises(InputError, match=r"User 'robot' has [2-4],000 events"):
         dwpz.ingest(tmp_path / "*.parquet", store=tmp_path / "store")
     assert not (tmp_path / "store/staging").exists()

@@ -60,6 +60,11 @@ def test_an_item_that_leaves_the_item_table_is_unavailable_until_it_returns(tmp_
         assert unavailable(tmp_path) == gone
 
 
+def test_a_first_table_of_nearly_all_items_is_the_whole_catalogue(tmp_path):
+    dwpz.ingest(EVENTS, ITEMS[3:], store=tmp_path)
+    assert unavailable(tmp_path) == ["i0", "i1", "i2"]
+
+
 def test_a_partial_item_table_bars_nothing_and_nor_does_a_night_without_one(tmp_path):
     dwpz.ingest(EVENTS, ITEMS[:8], store=tmp_path)
     assert unavailable(tmp_path) == []

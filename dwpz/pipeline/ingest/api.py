@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from dwpz.errors import InputError
@@ -10,7 +10,7 @@ from dwpz.io.formats.tables import Source
 from dwpz.io.locations import Location
 from dwpz.io.options import ReadOptions
 from dwpz.pipeline.cluster.session import ClusterOptions, open_session
-from dwpz.pipeline.ingest.night import ingest_night
+from dwpz.pipeline.ingest.joining import Ingested, ingest_night
 from dwpz.pipeline.ingest.reading import Request
 from dwpz.pipeline.migration.api import migrate_if_needed
 from dwpz.store.events.layout import Overlap
@@ -18,21 +18,6 @@ from dwpz.store.lock import writing
 from dwpz.store.log import load_layout
 from dwpz.store.snapshots import latest_snapshot, load_snapshot
 from dwpz.store.store import Store
-
-
-@dataclass(frozen=True)
-class Ingested:
-    """What the store now holds, and what this ingest did. For a grouped table, users are sets and items are rows."""
-
-    snapshot: str
-    users: int
-    items: int
-    ratings: int  # that is, events
-    changed: bool
-    night: int | None = None  # None if the store already had just this input
-    new: int = 0
-    had: int = 0  # rows that repeated stored events
-    corrected: int = 0  # rows that took the place of stored events
 
 
 def ingest(
@@ -96,17 +81,8 @@ def ingest(
         raise InputError("Give either --append or --replace, not both.")
     if overlap not in (None, "skip", "add"):
         raise InputError(f"--overlap takes skip or add, not {overlap!r}.")
-    request = Request(
-        ratings,
-        items,
-        users,
-        reading,
-        append,
-        replace,
-        overlap,
-        embed,
-        any(value is not None for value in options.values()),
-    )
+    names_cluster = any(value is not None for value in options.values())
+    request = Request(ratings, items, users, reading, append, replace, overlap, embed, names_cluster)
     roles = {
         "set_column": set_column,
         "label_column": label_column,
@@ -120,12 +96,7 @@ def ingest(
         with writing(Store.create(opened)) if opened.files.children("") else nullcontext():
             if any(roles.values()) or (append and _holds_grouped_table(opened)):
                 return _ingest_grouped_table(opened, request, roles)
-            snapshot, night, is_recorded, changed = ingest_night(session, opened, request)
-            log = load_layout(opened, snapshot)
-    size = log.users, log.items, log.counts.events
-    return Ingested(
-        snapshot, *size, changed, night.number if is_recorded else None, night.new, night.had, night.corrected
-    )
+            return ingest_night(session, opened, request)
 
 
 def _holds_grouped_table(store: Store) -> bool:

@@ -57,7 +57,7 @@ def _sorted(
     staging: Staging, reader: LogReader, night: Night, count: int, part: tuple[range, Sequence[Bucket]]
 ) -> list[SegmentEntry]:
     indices, buckets = part
-    store, receipt = staging.store, f"{staging.folder}/sorted/{night.number}-{night.apart}-{indices[0]}"
+    store, receipt = staging.store, f"{staging.folder}/sorted/{night.number}-{night.apart}-{indices[0]}-of-{count}"
     if staging.is_kept and store.intact(receipt):
         earlier = store.read(receipt, Sorted).segments
         if all(store.intact(entry.path) for entry in earlier if entry.path):

@@ -11,7 +11,7 @@ from dwpz.io.locations import Location
 from dwpz.pipeline.cluster.session import ClusterOptions, Session, open_session
 from dwpz.pipeline.forget import without_forgotten
 from dwpz.pipeline.ingest.changes import appended, replacing, without_night
-from dwpz.pipeline.ingest.night import arrivals, size
+from dwpz.pipeline.ingest.joining import arrivals, size
 from dwpz.pipeline.ingest.tables import embedded
 from dwpz.pipeline.migration.api import migrate_if_needed
 from dwpz.store.events.layout import Layout, Tables

@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from dwpz.data.events.counts import Counts
 from dwpz.errors import InputError, StoreError
@@ -13,9 +13,9 @@ from dwpz.pipeline.ingest.reading import Request, Stored, is_ambiguous, read_nig
 from dwpz.pipeline.ingest.tables import embedded
 from dwpz.pipeline.migration.batches import was_counted
 from dwpz.store.events.layout import Layout, Night
-from dwpz.store.log import EventLog, save_layout
+from dwpz.store.log import EventLog, load_layout, save_layout
 from dwpz.store.pointer import Pending, move_pointer, read_pointer
-from dwpz.store.snapshots import flush_snapshots, latest_snapshot, load_snapshot
+from dwpz.store.snapshots import flush_snapshots, latest_snapshot, load_snapshot, snapshot_path
 from dwpz.store.store import Store
 from dwpz.store.verify import faults_in
 
@@ -24,8 +24,22 @@ log = logging.getLogger(__name__)
 _MOST_DROPPED = 0.25  # of the stored events, without --replace
 
 
-def ingest_night(session: Session, store: Store, request: Request) -> tuple[str, Night, bool, bool]:
-    """Returns the latest snapshot, the night, whether it was recorded, and whether it changed the data."""
+@dataclass(frozen=True)
+class Ingested:
+    """What the store now holds, and what this ingest did. For a grouped table, users are sets and items are rows."""
+
+    snapshot: str
+    users: int
+    items: int
+    ratings: int  # that is, events
+    changed: bool
+    night: int | None = None  # None if the store already had just this input
+    new: int = 0
+    had: int = 0  # rows that repeated stored events
+    corrected: int = 0  # rows that took the place of stored events
+
+
+def ingest_night(session: Session, store: Store, request: Request) -> Ingested:
     stored = _stored(session, store, request.replace)
     if request.events is None and not (request.append and stored.log):
         raise InputError("Name a table of events. Items or users alone can only be appended to a stored log.")
@@ -48,6 +62,7 @@ def ingest_night(session: Session, store: Store, request: Request) -> tuple[str,
             new, stored = _replacing(session, store, own, stored, request.replace)
         old, night = stored.log, new.nights[-1]
         changed = old is None or new.content != old.content
+        held, arrived = (new.users, new.items, new.counts.events), (night.new, night.had, night.corrected)
         if stored.snapshot and old and not changed and _adds_nothing(store, new, old):
             log.info(
                 "The store already has this input: %s. It holds %s.", arrivals(night), size(store, stored.snapshot)
@@ -56,12 +71,12 @@ def ingest_night(session: Session, store: Store, request: Request) -> tuple[str,
                 flush_snapshots(store, [stored.snapshot])
             if stored.snapshot != latest_snapshot(store):
                 move_pointer(store, snapshot=stored.snapshot)
-            return stored.snapshot, night, False, False
+            return Ingested(stored.snapshot, *held, False, None, *arrived)
         after = save_layout(store, new, overwrite=True)
         alone = save_layout(store, own, overwrite=True) if request.append else after
-        _record(store, Pending(night.number, stored.snapshot, after, alone), night)
+        _record(store, Pending(night.number, stored.snapshot, after, alone), own)
     log.info("Night %d: %s. The store holds %s.", night.number, arrivals(night), size(store, after))
-    return after, night, True, changed
+    return Ingested(after, *held, changed, night.number, *arrived)
 
 
 def _stored(session: Session, store: Store, may_be_damaged: bool) -> Stored:
@@ -121,20 +136,22 @@ def _adds_nothing(store: Store, new: Layout, old: Layout) -> bool:
     return new.schema == old.schema and not faults_in(store, set(old.parts) - set(new.parts))
 
 
-def _record(store: Store, entry: Pending, night: Night) -> None:
+def _record(store: Store, entry: Pending, own: Layout) -> None:
     pointer = read_pointer(store)
     flush_snapshots(store, [entry.after, entry.own])
     # A refused night that is sent again is judged again, so it need not be kept twice.
-    refused = tuple(each for each in pointer.refused if not _is_same(store, each.own, entry.own))
+    refused = tuple(each for each in pointer.refused if not _is_same(store, each.own, own))
     # Until a run is served the gate refuses nothing, so what has been replaced twice is of no more use.
-    starts_afresh = entry.before is None or (night.mode == "replace" and pointer.run is None)
+    starts_afresh = entry.before is None or (own.nights[0].mode == "replace" and pointer.run is None)
     pending = (entry,) if starts_afresh else (*pointer.pending, entry)
-    move_pointer(store, snapshot=entry.after, nights=night.number, pending=pending, refused=refused)
+    move_pointer(store, snapshot=entry.after, nights=entry.night, pending=pending, refused=refused)
 
 
-def _is_same(store: Store, snapshot: str, other: str) -> bool:
-    logs = [load_snapshot(store, each).log for each in (snapshot, other)]
-    return len({repr(log and (log.counts, log.item_tables.merged, log.user_tables.merged)) for log in logs}) == 1
+def _is_same(store: Store, snapshot: str, own: Layout) -> bool:
+    if not store.intact(snapshot_path(snapshot)):
+        return False
+    logs = load_layout(store, snapshot), own
+    return len({(each.counts, each.item_tables.merged, each.user_tables.merged) for each in logs}) == 1
 
 
 def arrivals(night: Night) -> str:
