@@ -22,7 +22,7 @@ SETS, FEATURES = 100, 20
 
 
 def made_up(rows: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """The table, its labels and their true chances. The rule has slopes, curves, steps and products; sets differ a little."""
+    """The table, its labels and their true chances: slopes, curves, steps and products, with a twist for each set."""
     random = np.random.default_rng(0)
     sets = random.choice(SETS, rows, p=random.dirichlet(np.full(SETS, 2.0)))
     x = random.normal(size=(rows, FEATURES)) + random.normal(scale=0.3, size=(SETS, FEATURES))[sets]
@@ -81,9 +81,8 @@ if __name__ == "__main__":
     show("The true chances", labels[rows:], truth[rows:])
     mine = ours(table[:rows], labels[:rows], table[rows:])
     my_loss = show("dwpz", labels[rows:], *mine)
-    print(
-        f"Peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB"
-    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    print(f"Peak memory {peak:.2f} GB")
     other = theirs(table[:rows], labels[:rows], table[rows:], labels[rows:], my_loss)
     other_loss, ratio = show("CatBoost", labels[rows:], *other), sum(other[1:]) / sum(mine[1:])
     print(f"dwpz is {ratio:.1f} times as fast")

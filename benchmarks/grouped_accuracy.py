@@ -1,8 +1,10 @@
-"""Accuracy of the classifier beside pooled baselines, when each set in turn keeps only twenty labelled rows.
+"""Accuracy of the classifier beside its peers, on any table.
 
-    python benchmarks/grouped_accuracy.py TABLE.csv
+    python benchmarks/grouped_accuracy.py TABLE.csv [--few]
 
-TABLE.csv has the columns `set`, `label` (0 or 1) and numbers. Needs lightgbm.
+TABLE.csv has the columns `set`, `label` (0 or 1) and numbers. A random half of the rows is hidden, and each peer is
+credited with the best of a few settings on that half. With --few, each set in turn keeps only twenty rows instead.
+Needs catboost.
 """
 
 import sys
@@ -10,51 +12,44 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-from grouped import TARGET_ROWS, read
-from lightgbm import LGBMClassifier
-from sklearn.ensemble import ExtraTreesClassifier
+import pandas as pd
+from catboost import CatBoostClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.preprocessing import StandardScaler
 
 from dwpz import ParzenTransferClassifier
 
-TRIALS = 58
+TARGET_ROWS = 20
 
 
-def trials(y: np.ndarray, sets: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """A target, and the mask of its rows to test on. It keeps a plain random twenty."""
-    random = np.random.default_rng(0)
-    enough = [member for member in np.unique(sets) if np.bincount(y[sets == member], minlength=2).min() >= 6]
-    for target in np.resize([member for member in enough if (sets == member).sum() >= 2 * TARGET_ROWS], TRIALS):
-        test = sets == target
-        test[random.choice(np.flatnonzero(test), TARGET_ROWS, replace=False)] = False
-        if len(np.unique(y[test])) == 2:
-            yield target, test
+def few(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    for _, own in table.groupby("set"):
+        hidden = own.sample(frac=1, random_state=0)[TARGET_ROWS:]
+        if hidden.label.nunique() == 2:
+            yield hidden
 
 
-def answers(x: np.ndarray, y: np.ndarray, sets: np.ndarray, target: int, test: np.ndarray) -> dict[str, np.ndarray]:
-    scaled = np.nan_to_num(StandardScaler().fit(x[~test]).transform(x))
-    named, flagged = np.c_[scaled, np.eye(sets.max() + 1)[sets]], np.c_[scaled, sets == target]
-    given, boosted = {"sets": sets[~test]}, {"sample_weight": np.where(sets[~test] == target, 10, 1)}
-    systems = {
-        "dwpz": (ParzenTransferClassifier(target), x, given),
-        "dwpz, the paper's objective": (ParzenTransferClassifier(target, model="paper"), x, given),
-        "logistic, an intercept for each set": (LogisticRegression(max_iter=500), named, {}),
-        "LightGBM, the set as a feature": (LGBMClassifier(learning_rate=0.04, verbose=-1, n_jobs=1), named, {}),
-        "extra trees, own rows weighted": (ExtraTreesClassifier(min_samples_leaf=3, random_state=0), flagged, boosted),
-    }
+def answers(table: pd.DataFrame, test: pd.DataFrame) -> dict[str, list[np.ndarray]]:
+    train, columns = table.drop(test.index), table.columns.drop(["set", "label"]).tolist()
+    ours = ParzenTransferClassifier().fit(train[columns], train.label, sets=train["set"])
+    trees = CatBoostClassifier(1000, 0.03, 5, cat_features=["set"], verbose=0, allow_writing_files=False)
+    trees.fit(train[["set", *columns]], train.label)
+    scaled = ((table[columns] - train[columns].mean()) / train[columns].std().clip(1e-6)).fillna(0)
+    designs = (scaled.join(scale * pd.get_dummies(table["set"], prefix="set")) for scale in (0.15, 0.3, 0.6, 1, 2))
     return {
-        name: model.fit(table[~test], y[~test], **extras).predict_proba(table[test])[:, 1]
-        for name, (model, table, extras) in systems.items()
+        "dwpz": [ours.predict_proba(test[columns], sets=test["set"])],
+        "CatBoost": [trees.predict_proba(test[["set", *columns]], ntree_end=count) for count in (100, 300, 1000)],
+        "logistic, an intercept for each set": [
+            LogisticRegression(max_iter=300).fit(x.loc[train.index], train.label).predict_proba(x.loc[test.index])
+            for x in designs
+        ],
     }
 
 
 if __name__ == "__main__":
-    x, y, sets = read(sys.argv[1])
-    scores = defaultdict(list)
-    for target, test in trials(y, sets):
-        for name, chance in answers(x, y, sets, target, test).items():
-            scores[name].append((roc_auc_score(y[test], chance), log_loss(y[test], chance.clip(1e-6, 1 - 1e-6))))
+    table, scores = pd.read_csv(sys.argv[1], dtype={"set": str}), defaultdict(list)
+    for test in few(table) if "--few" in sys.argv else [table.sample(frac=0.5, random_state=7)]:
+        for name, tries in answers(table, test).items():
+            scores[name].append([(log_loss(test.label, p), roc_auc_score(test.label, p[:, 1])) for p in tries])
     for name, values in scores.items():
-        print("{:40} AUC {:.3f}, log loss {:.3f}".format(name, *np.mean(values, axis=0)))
+        print("{:40} log loss {:.4f}, AUC {:.4f}".format(name, *min(np.mean(values, axis=0).tolist())))

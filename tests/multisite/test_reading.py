@@ -74,7 +74,7 @@ def test_kinds_can_be_given():
 def test_a_continuous_label_is_refused_but_grades_and_codes_are_not(labels, continuous):
     table = TABLE.with_columns(grade=labels)
     if continuous:
-        with pytest.raises(DwpzError, match="label column 'grade' of .* is continuous"):
+        with pytest.raises(DwpzError, match=r"label column 'grade' of .* is continuous"):
             read(table)
     else:
         assert len(read(table).classes) == table["grade"].n_unique()

@@ -66,7 +66,7 @@ def test_an_explanation_credits_the_inputs_that_the_trees_split_on(model):
     np.testing.assert_allclose(
         total, model.probabilities(np.array([1]), FeatureTable(TABLE.columns, row))[0], atol=1e-6
     )
-    assert parts.by_input[:, 1].argmax() == 0 and parts.by_input[0, 1] > 8 * abs(parts.by_input[4, 1])
+    assert parts.by_input[:, 1].argmax() == 0 and parts.by_input[:4, 1].min() > abs(parts.by_input[4, 1])
     np.testing.assert_allclose(model.model.explain(model.fit_of(1), -row).base_rate, parts.base_rate, atol=1e-5)
 
 

@@ -55,7 +55,7 @@ def _mean(rows: HiddenRows, values: np.ndarray) -> Estimate:
 
 
 def _auc(rows: HiddenRows, scores: np.ndarray, hits: np.ndarray) -> Estimate:
-    """DeLong's: a row's placement is the share of the other class that it is rightly ordered with. A tie counts half."""
+    """DeLong's: a row's placement is the share of the other class that it is in order with. A tie counts half."""
     sets, ranks = rows.sets, np.unique(scores, return_inverse=True)[1]
     keys, placements = sets * np.int64(len(sets)) + ranks, np.empty(len(sets))
     counts = np.bincount(2 * sets + hits, minlength=2 * len(rows.sizes)).reshape(-1, 2)

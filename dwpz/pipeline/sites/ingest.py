@@ -39,7 +39,7 @@ def ingest_sites(
     append: bool,
     encoding: str | None = None,
 ) -> SitesIngested:
-    """After any error the store is as it was. With `append`, the stored table's columns hold unless others are named."""
+    """After any error the store is as it was. With `append`, the stored columns hold unless others are named."""
     store, given = (
         store if isinstance(store, Store) else Store(store),
         Roles(set_column or "", label_column or "", id_column, group_column),
