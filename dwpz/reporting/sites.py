@@ -7,6 +7,7 @@ import numpy as np
 
 from dwpz.data.ids import keys_of
 from dwpz.evaluation.comparison import MODEL, bands
+from dwpz.models.labelled.features import FeatureTable
 from dwpz.numerics.draws import draw
 from dwpz.reporting import words
 from dwpz.reporting.change import change
@@ -165,7 +166,7 @@ def _features(run: SitesRun, fitted: np.ndarray) -> list[Bar]:
     count = max(_PROBES // (len(chosen) * width), _LEAST_PROBES)
     values = features.values[np.argsort(draw(run.plan.settings.seed, "influence", np.arange(len(features))))[:count]]
     variants = np.where(np.arange(width) == np.arange(-1, width)[:, None, None], np.roll(values, 1, axis=0), values)
-    probes, amounts = type(features)(features.columns, variants.reshape(-1, width)), np.zeros(width)
+    probes, amounts = FeatureTable(features.columns, variants.reshape(-1, width)), np.zeros(width)
     for target in chosen:
         before, *after = np.split(run.classify(np.full(len(probes), target), probes), width + 1)
         amounts += np.abs(np.array(after) - before).mean(axis=(1, 2))

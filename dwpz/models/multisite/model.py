@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -64,7 +65,7 @@ class Multisite:
         borrows = self._sharing != "own" and len(fit.listed)
         return replace(fit, accuracy=accuracy, gain=accuracy - alone if borrows else 0.0)
 
-    def _prior_kernel(self, posterior: Posterior, target: int) -> dict:
+    def _prior_kernel(self, posterior: Posterior, target: int) -> dict[str, Any]:
         sizes = self._shared.clusters >= 0
         listed = shortlist(sizes, target, posterior.log_weights, self._config.listed_sources)
         rest = np.setdiff1d(np.flatnonzero(sizes), np.r_[listed, target])

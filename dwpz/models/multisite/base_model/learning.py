@@ -24,7 +24,7 @@ _TREES_SLOPE = 0.35
 
 
 @dataclass(frozen=True)
-class BaseModel:
+class LearnedBase:
     terms: BaseTerms
     rules: tuple[ClusterRule, ...]  # by cluster
     left_out: np.ndarray  # (rows, logits) each row's logits with its unit left out
@@ -45,7 +45,7 @@ def _with_rules(
     clusters: np.ndarray,
     outputs: list[tuple[int, np.ndarray]],
     config: MultisiteConfig,
-) -> BaseModel:
+) -> LearnedBase:
     """`outputs` has each forest's logit, and what it gives to the rows that it has not seen."""
 
     def expand(rows: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ def _with_rules(
         rule, logits[rows] = learn_rule(data, rows, expand, terms.kinds[columns], means, config)
         place = np.eye(len(terms.kinds))[columns]
         rules.append(ClusterRule(rule.slopes @ place, rule.variances @ place, place.T @ rule.axes))
-    return BaseModel(terms, tuple(rules), logits)
+    return LearnedBase(terms, tuple(rules), logits)
 
 
 def learn_base_model(
@@ -70,7 +70,7 @@ def learn_base_model(
     clusters: np.ndarray,
     sharing: Sharing,
     config: MultisiteConfig,
-) -> BaseModel:
+) -> LearnedBase:
     means = basis.expand(scaled.take(slice(None, None, len(data) // _SAMPLE + 1))).mean(axis=0)
     terms = BaseTerms(basis, (), int(clusters.max()) + 1, _contexts(data), means)
     plain = _with_rules(data, scaled, terms, clusters, [], config)

@@ -61,7 +61,7 @@ class MixedLogistic:
         self._information, cross = self._by_set(varying, varying), self._by_set(varying, terms)
         self._effect_variance = np.linalg.inv(self._information + self._effect_precision)
         self._coupling = self._effect_variance @ cross  # how each set's effects give way to the slopes
-        precision = terms.T @ terms - np.tensordot(cross, self._coupling, [(0, 1), (0, 1)])
+        precision = terms.T @ terms - np.tensordot(cross, self._coupling, ((0, 1), (0, 1)))
         self._slope_variance = np.linalg.inv(precision + np.diag(1 / self.variances))
 
         set_gradient = np.add.reduceat(self.varying * self.misses[:, None], self._firsts)
@@ -102,7 +102,7 @@ class MixedLogistic:
     def learn_covariance(self, guess: np.ndarray, guess_sets: float, rounds: int) -> None:
         """Expectation maximisation on each set's quadratic likelihood. The guess counts as so many sets."""
         evidence = np.matvec(self._information + self._effect_precision, self.effects)
-        unsure = np.tensordot(self._coupling @ self._slope_variance, self._coupling, [(0, 2), (0, 2)])
+        unsure = np.tensordot(self._coupling @ self._slope_variance, self._coupling, ((0, 2), (0, 2)))
         for _ in range(rounds):
             variances = np.linalg.inv(self._information + np.linalg.inv(self.covariance))
             means = np.matvec(variances, evidence)
