@@ -48,7 +48,7 @@ def _descend(
     inputs: tuple[RowArrays, RowArrays],
     blocks: np.ndarray,
     penalties: np.ndarray,
-    pulls: np.ndarray,
+    gradients: np.ndarray,
     precisions: np.ndarray,
     steps: int,
     state: _Descent,
@@ -64,7 +64,7 @@ def _descend(
             slope = zero - diagonal * load(weights, j, tile)
             for entry in range(np.uint64(columns.starts[j]), np.uint64(columns.starts[j + 1])):
                 value, row = columns.values[entry], columns.columns[entry]
-                slope = multiply_add(broadcast(value), load(pulls, row, tile), slope)
+                slope = multiply_add(broadcast(value), load(gradients, row, tile), slope)
                 diagonal = multiply_add(broadcast(value * value), load(precisions, row, tile), diagonal)
             inverse = broadcast(1.0) / diagonal
             store(conditioner, j, tile, inverse)
@@ -131,19 +131,19 @@ class Ridge:
 
     def improve(
         self,
-        pulls: np.ndarray,
+        gradients: np.ndarray,
         precisions: np.ndarray,
         steps: int,
         curvature: Callable[[np.ndarray], float] | None = None,
     ) -> None:
         """Some steps of conjugate gradients, then MacKay's update of the variances.
 
-        `pulls` are precisions * (targets - fitted). Where outputs explain the same evidence, moving each on its own
+        `gradients` are precisions * (targets - fitted). Where outputs explain the same evidence, moving each on its own
         overshoots; `curvature` then bounds the true one along a move of `fitted`, and the move is cut to suit.
         """
         state, penalties = self._state, tiled(1 / self._variances)
         penalties[penalties == 0] = 1
-        _descend(self._inputs, self._blocks, penalties, tiled(pulls), tiled(precisions), steps, state)
+        _descend(self._inputs, self._blocks, penalties, tiled(gradients), tiled(precisions), steps, state)
         move, share = untiled(state.move, self._outputs), 1.0
         if curvature:
             of_prior = float((self._block_sums("jtl,jtl->tl", state.change) / self._variances).sum())

@@ -60,12 +60,12 @@ def _words(texts: pl.DataFrame) -> pl.LazyFrame:
 def learn_vocabulary(column: Column, counts: pl.DataFrame) -> Vocabulary:
     """Terms met in at least two items: any other links no item to another."""
     described = counts["item"].n_unique()
-    spread = counts.group_by("term").len("items").filter(pl.col("items") >= 2)
+    frequencies = counts.group_by("term").len("items").filter(pl.col("items") >= 2)
     if column.kind == "text":
-        spread = spread.filter(pl.col("items") <= max(_COMMON * described, 10))
-    spread = spread.sort("items", "term", descending=[True, False]).head(_MOST_TERMS).sort("term")
-    rarity = np.log((1 + described) / (1 + spread["items"].to_numpy())) + 1
-    return Vocabulary(column.name, column.kind, text_array(spread["term"]), rarity)
+        frequencies = frequencies.filter(pl.col("items") <= max(_COMMON * described, 10))
+    frequencies = frequencies.sort("items", "term", descending=[True, False]).head(_MOST_TERMS).sort("term")
+    rarity = np.log((1 + described) / (1 + frequencies["items"].to_numpy())) + 1
+    return Vocabulary(column.name, column.kind, text_array(frequencies["term"]), rarity)
 
 
 def weigh_terms(vocabulary: Vocabulary, counts: pl.DataFrame, items: int) -> Rows:

@@ -69,14 +69,14 @@ def pull_back(field: Field, query: np.ndarray, slopes: np.ndarray, by_mass: np.n
     """
     points, mass, _, _, kernels = field
     for tile in range(len(points)):
-        kernel_values, pull = load(kernels, tile, 0), broadcast(0.0)
+        kernel_values, slope = load(kernels, tile, 0), broadcast(0.0)
         for c in range(len(slopes)):
             share = kernel_values * broadcast(slopes[c])
             store(by_mass, tile, c, load(by_mass, tile, c) + share)
-            pull = multiply_add(share, load(mass, tile, c), pull)
+            slope = multiply_add(share, load(mass, tile, c), slope)
         for f in range(len(query)):
             difference = load(points, tile, f) - broadcast(query[f])
-            store(moments, 0, f, multiply_add(difference * pull, difference, load(moments, 0, f)))
+            store(moments, 0, f, multiply_add(difference * slope, difference, load(moments, 0, f)))
 
 
 @kernel

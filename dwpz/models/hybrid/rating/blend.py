@@ -114,6 +114,8 @@ def train_blend(
         "own factors": 1.0,
         "own near": shared.own_gain,
         "own shift": shared.own_gain * shared.taste_override,
+        "own bias shift": 0.15,
+        "own broad": 0.25,
         "neighbours": shared.neighbour_gain,
     }
     gates = {name: gain * slope for name, gain in gains.items()}

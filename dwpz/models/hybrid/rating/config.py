@@ -93,9 +93,9 @@ class ValidationConfig:
 @dataclass(frozen=True)
 class BlendConfig:
     hidden_units: int = 8
-    prior_scale: float = 0.2  # of the weights into and out of the hidden units
+    prior_scale: float = 0.17  # of the weights into and out of the hidden units
     steps: int = 50
-    gate_scale: float = 1.0  # of each gate's constant part
+    gate_scale: float = 0.4  # of each gate's constant part
 
 
 @dataclass(frozen=True)

@@ -82,9 +82,9 @@ def _backpropagate(
             store(room, unit, 1, worth * (level * level - one))
         sign = load(table, tile, inputs + signals)
         store(margins, tile, 0, sign * output)
-        pull = sign * load(table, tile, inputs + signals + 1) / (one + fast_exp(lesser(sign * output, far)))
+        slope = sign * load(table, tile, inputs + signals + 1) / (one + fast_exp(lesser(sign * output, far)))
         for unit in range(hidden + 1):
-            by_total, by_worth = pull * load(room, unit, 1), pull * load(room, unit, 0)
+            by_total, by_worth = slope * load(room, unit, 1), slope * load(room, unit, 0)
             for row in range(inputs if unit < hidden else 0):
                 at = unit * inputs + row
                 store(slopes, 0, at, multiply_add(by_total, load(table, tile, row), load(slopes, 0, at)))
