@@ -159,7 +159,8 @@ def _with_clock(scan: Scan, tally: Tally, schema: EventSchema) -> EventSchema:
     if stored and rows["events"] and stored.clock not in (clock, "none"):
         words, is_mixed = {"time": "dates", "position": "mere positions", "none": "no times"}, scan.append and seen
         way_on = "" if is_mixed else " If that is meant, name the column, or none, with --time-column."
-        if is_mixed or not scan.options.time_column:
+        is_meant = scan.options.time_column or (scan.append and stored.feedback == "ratings" and not schema.has("time"))
+        if is_mixed or not is_meant:
             found = f"The store's events have {words[stored.clock]}, but {scan.name} has {words[clock]}."
             raise InputError(f"{found} Check the export.{way_on}")
     if stored and scan.append and stored.clock != "none":
