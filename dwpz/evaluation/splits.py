@@ -34,7 +34,7 @@ class Split:
         """The users in the range with the events that a fit may see, and the same users' hidden events."""
         users = log.users(keys)
         events, hidden = users.people.events, self.hides(users.people, log.catalogue.keys)
-        return _with_events(users, events.keep(~hidden)), events.keep(hidden)
+        return _with_events(users, _without_gaps(events.keep(~hidden))), events.keep(hidden)
 
     def shown(self, log: EventLog, keys: KeyRange) -> Users:
         return self.divide(log, keys)[0]
@@ -175,6 +175,12 @@ def _shuffled_items(people: People, item_keys: np.ndarray, seed: int) -> tuple[n
 def _limit(draws: np.ndarray, share: float) -> float:
     """The highest of the lowest share of the draws, rounded up."""
     return float(np.sort(draws)[: int(np.ceil(share * len(draws)))].max(initial=-1))
+
+
+def _without_gaps(events: Events) -> Events:
+    """A gap in the baskets' numbers would show where something is hidden."""
+    counted = np.cumsum(np.diff(events.baskets, prepend=0) != 0)
+    return replace(events, baskets=(counted - counted[events.starts[events.owners]]).astype(np.int32))
 
 
 def _with_events(users: Users, events: Events) -> Users:

@@ -9,7 +9,7 @@ from dwpz.store.nights import list_nights
 from dwpz.store.pointer import read_pointer
 from dwpz.store.records.layout import split
 from dwpz.store.runs import Run, run_path
-from dwpz.store.snapshots import forgotten_keys
+from dwpz.store.snapshots import forgotten_count
 from dwpz.store.store import FORMAT, RUNS, Location, Store
 from dwpz.store.verdicts import Verdict, served_verdicts
 
@@ -42,7 +42,7 @@ def status(store: Location) -> dict[str, Any]:
         "format": FORMAT,
         "served": pointer.run,
         "snapshot": pointer.snapshot,
-        "forgotten": len(forgotten_keys(opened)),
+        "forgotten": forgotten_count(opened),
         "runs": [
             _described(opened, run_id, states.get(run_id))
             for run_id in [*others, *reversed(published)]

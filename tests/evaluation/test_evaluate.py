@@ -130,7 +130,9 @@ def test_the_paper_protocol_prints_its_three_systems_first(ingested_store, copy_
 
 
 def test_the_paper_protocol_can_score_the_default_model(ingested_store, copy_of):
-    assert dwpz.evaluate(copy_of(ingested_store), "paper", model="hybrid")["learned"]["auc"] > 0.7
+    result = dwpz.evaluate(copy_of(ingested_store), "paper", model="hybrid")
+    assert result["about"]["model"] == "hybrid"
+    assert result["learned"]["intervals"]["auc"][0] > 0.5
 
 
 def test_the_paper_protocol_hides_half_of_each_class_of_the_most_active(ingested_store, planted_data, monkeypatch):

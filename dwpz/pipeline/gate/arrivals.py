@@ -43,16 +43,16 @@ class Arrivals:
 def compare_events(old: People, old_items: np.ndarray, new: People, new_items: np.ndarray) -> tuple[np.ndarray, float]:
     """A mask of the events of `new` that have arrived, and the share of those of `old` that were changed or lost.
 
-    An event is its user, its item, its rating and its kind. A later time or a larger quantity is an update, as in an
+    An event is its user, its item, its rating and its sign. A later time or a larger quantity is an update, as in an
     export with one row for each pair.
     """
     current = ~_expired(old.events.times, new.events.times)
-    (before, old_order), (after, new_order) = _identities(old, old_items, current), _identities(new, new_items)
-    found = find_sorted(after, before)
-    matched = new_order[found[found >= 0]]
+    (before, old_order), (after, new_order) = _hashed(old, old_items, current), _hashed(new, new_items)
+    found = find_sorted(_numbered(after), _numbered(before))
     arrived = np.ones(len(new.events.items), bool)
-    arrived[matched] = False
-    then, now = old.events.times[old_order[found >= 0]], new.events.times[matched]
+    arrived[new_order[found[found >= 0]]] = False
+    latest = new_order[np.searchsorted(after, before[found >= 0], "right") - 1]
+    then, now = old.events.times[old_order[found >= 0]], new.events.times[latest]
     moved_back = (now < then - _DAY) | (np.isnan(now) & ~np.isnan(then))
     return arrived, float((np.count_nonzero(found < 0) + np.count_nonzero(moved_back)) / max(len(before), 1))
 
@@ -68,16 +68,16 @@ def _span(times: np.ndarray) -> float:
     return float(np.nanmax(times) - np.nanmin(times))
 
 
-def _identities(people: People, item_keys: np.ndarray, mask: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """An ascending hash for each event, and the events in that order. Repeats are numbered in order of time."""
+def _hashed(people: People, item_keys: np.ndarray, mask: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """An ascending hash for each event, and the events in that order. Equal ones stay in order of time."""
     events = people.events
-    kinds = np.sign(events.weights).astype(np.int64) + 4 * events.consumed
     ratings = np.nan_to_num(events.values).view(np.uint32) * (people.feedback == "ratings")
-    hashes = (draw(0, "event", people.keys[events.owners], item_keys[events.items], ratings, kinds) * 2.0**53).astype(
-        int
-    )
-    order = np.argsort(hashes, kind="stable")
+    draws = draw(0, "event", people.keys[events.owners], item_keys[events.items], ratings, events.weights < 0)
+    order = np.argsort(draws, kind="stable")
     order = order if mask is None else order[mask[order]]
-    hashes, places = hashes[order], np.arange(len(order))
-    firsts = np.maximum.accumulate(np.where(np.diff(hashes, prepend=-1) != 0, places, 0))
-    return hashes + places - firsts, order
+    return (draws[order] * 2.0**53).astype(np.int64), order
+
+
+def _numbered(hashes: np.ndarray) -> np.ndarray:
+    """Makes ascending hashes distinct, so that the first of some repeats matches the first."""
+    return np.asarray(hashes + np.arange(len(hashes)) - np.searchsorted(hashes, hashes))
