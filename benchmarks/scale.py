@@ -89,7 +89,7 @@ def write_inputs(folder: Path, users: int, items: int, shop: bool, parquet: bool
     if not night:
         return name
     events = pl.scan_parquet(folder / name) if parquet else pl.scan_csv(folder / name)
-    clock = pl.col("time" if shop else "timestamp")
+    clock = pl.col("timestamp")
     times = events.select(clock).gather_every(97).collect(engine="streaming").to_series().sort()
     earlier = clock <= times[len(times) * 99 // 100]
     events.filter(~earlier).sink_csv(folder / "tonight.csv")

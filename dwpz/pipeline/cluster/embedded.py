@@ -19,6 +19,7 @@ from tornado.routing import Matcher, Rule
 from tornado.web import Application, RequestHandler
 
 from dwpz.pipeline.cluster.checks import one_blas_thread
+from dwpz.pipeline.cluster.credentials import temporary_security
 from dwpz.pipeline.cluster.dashboard import add_page
 
 _WORKER_ENVIRONMENT = "distributed.nanny.pre-spawn-environ"
@@ -53,7 +54,7 @@ def embedded(workers: int | None) -> Iterator[LocalCluster]:
                 n_workers=workers or 1,
                 threads_per_worker=1 if workers else CPU_COUNT,
                 processes=workers is not None,
-                security=True,
+                security=temporary_security(),
                 host="127.0.0.1",
                 dashboard_address="127.0.0.1:8787",
                 scheduler_kwargs={"dashboard": False},
