@@ -57,7 +57,7 @@ def test_learning_beats_pooling_when_one_site_misleads_and_the_report_shows_the_
         assert "{:.3f} to {:.3f}".format(*each["intervals"]["auc"]) in page.sections["accuracy"]
         assert re.search(rf"{each['set']} \(24\) +{each['auc']:.3f} ±", in_words(evaluation))
     dwpz.forget(store, "south")
-    assert "south" not in Page(store).source
+    assert "south" not in Page(store).source and not (store / "evaluations").exists()
 
 
 def test_the_report_finds_the_columns_that_matter_though_the_kernel_is_idle(tmp_path):

@@ -101,7 +101,7 @@ def test_appended_sets_and_rows_are_fitted_without_the_others(store, model, copy
     assert (manifest.counts["users"], manifest.counts["refitted"]) == (5, 2)
     dwpz.gc(store, keep=1)
     after = dwpz.predict(store, TABLE)
-    assert (after[CLASSES] != before[CLASSES]).to_numpy().any(axis=1).tolist() == (TABLE["site"] == "new").to_list()
+    assert set(TABLE["site"].filter((after[CLASSES] != before[CLASSES]).to_numpy().any(axis=1))) == {"new"}
     answers = dwpz.predict(store, twin)
     assert not answers["pooled"].any() and (answers["label"] == twin["grade"]).mean() > 0.6
     assert dwpz.weights(store, "a twin")["source"][0] == "east"

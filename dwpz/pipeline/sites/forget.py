@@ -5,7 +5,7 @@ from dwpz.data.ids import keys_of
 from dwpz.errors import InputError
 from dwpz.store.sites import load_table, save_table
 from dwpz.store.snapshots import forgotten, set_latest
-from dwpz.store.store import Store
+from dwpz.store.store import EVALUATIONS, Store
 
 
 def without_forgotten(store: Store, table: GroupedTable) -> GroupedTable:
@@ -20,5 +20,6 @@ def erase_sets(store: Store, snapshot_id: str) -> int:
     table = load_table(store, snapshot_id)
     kept = without_forgotten(store, table)
     if len(kept) < len(table):
+        store.remove(EVALUATIONS)  # they have a row for each set
         set_latest(store, save_table(store, kept))
     return len(table) - len(kept)
