@@ -13,11 +13,8 @@ from dwpz.models.multisite.base_model.rules import ClusterRule, learn_rule, mode
 from dwpz.models.multisite.base_model.terms import BaseTerms, tree_inputs
 from dwpz.models.multisite.config import MultisiteConfig
 
-_MOST_MARKED, _FEWEST_ROWS = (
-    16,
-    50,
-)  # sets that the trees know by name, and the rows that a set needs to be known at all
-_RATE_ROWS = 20  # rows' worth of the overall class rate in a set's
+_MOST_MARKED, _MARK_ROWS = 16, 50  # sets that the trees know by name, and the rows that each needs
+_RATE_ROWS = 300  # for the trees to see a set's class rate: that of fewer would give away the held-out labels
 _SAMPLE = 20_000
 # The prior mean. Left-out scores understate weak trees, which saw fewer rows than the rule and are not yet averaged.
 _TREES_SLOPE = 0.35
@@ -32,10 +29,11 @@ class LearnedBase:
 
 def _contexts(data: LabelledRows) -> np.ndarray:
     """(sets, context) a mark for each of the largest sets, and each set's rate of the commonest class, about 0."""
-    known, largest = data.sizes >= _FEWEST_ROWS, np.argsort(-data.sizes, kind="stable")[:_MOST_MARKED]
+    known, largest = data.sizes >= _MARK_ROWS, np.argsort(-data.sizes, kind="stable")[:_MOST_MARKED]
     common = data.labels == np.bincount(data.labels).argmax()
-    rates = np.bincount(data.sets, common - common.mean(), data.set_count) / (data.sizes + _RATE_ROWS)
-    return np.c_[np.arange(data.set_count)[:, None] == largest[known[largest]], rates * known].astype(np.float32)
+    rates = np.bincount(data.sets, common - common.mean(), data.set_count) / np.maximum(data.sizes, 1)
+    rates *= data.sizes >= _RATE_ROWS
+    return np.c_[np.arange(data.set_count)[:, None] == largest[known[largest]], rates].astype(np.float32)
 
 
 def _with_rules(
