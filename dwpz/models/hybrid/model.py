@@ -114,9 +114,12 @@ class Hybrid:
             parts.append(scored.best(keep) if keep else scored)
         return Scored(Rows.stack([part.chances for part in parts]), np.concatenate([part.because for part in parts]))
 
+    def _dislike_penalty(self, p_like: np.ndarray) -> np.ndarray:
+        """Keeps an item that the user would probably dislike from leading a list, however likely they are to try it."""
+        return np.minimum(p_like / np.float32(self._context.config.ranking.dislike_below), 1)
+
     def _liking(self, p_like: np.ndarray) -> np.ndarray:
-        """The factor of a score that keeps a likely dislike from leading a list."""
-        return np.nan_to_num(p_like, nan=1) ** np.float32(self._context.config.ranking.like_power)
+        return np.nan_to_num(p_like * self._dislike_penalty(p_like), nan=1)
 
     def predict(self, people: People, fits: Fits, asked: Rows) -> np.ndarray:
         return (
@@ -181,7 +184,10 @@ class Hybrid:
         )
         factors = {"chance of being next": float(self._ranker.score(view, asked).chances.values[0])}
         if self._rated:
-            factors["liking"] = float(self._liking(self.predict(person, fits, asked))[0])
+            p_like = self.predict(person, fits, asked)
+            factors["chance of liking"] = float(p_like[0])
+            if (penalty := float(self._dislike_penalty(p_like)[0])) < 1:
+                factors["penalty for a likely dislike"] = penalty
         like = self._rating.explain(person, fits, item) if self._rated else None
         return Explanation(like, factors, list_reasons(self._ranker, view, item))
 

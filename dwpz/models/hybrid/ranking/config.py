@@ -11,7 +11,7 @@ class RankingConfig:
     cold_boost: float = 2.0  # how much likelier a new item is to be next than any one item of a history
     newcomer_share: float = 0.04  # of the users, who do likewise
     holdout_share: float = 0.08  # of the users, whose queries measure the ranker and do not train it
-    dislike_label: float = 0.1  # what a low rating is worth as the answer to a query, a like being 1
+    dislike_label: float = 0.6  # what a low rating is worth as the answer to a query, a like being 1
     negatives: int = 32  # about how many of a query's other candidates are trained on
     outside_share: float = 0.3  # of the queries, which also train on items that retrieval missed
     outside_weight: float = 0.3
@@ -22,4 +22,4 @@ class RankingConfig:
     learning_rate: float = 0.006
     penalty: float = 2.0  # the precision of the Gaussian prior on the weights
     level_weight: float = 0.3  # of the loss that makes a score a chance, beside the listwise loss
-    like_power: float = 1.0  # a score is the ranker's chance times this power of p_like
+    dislike_below: float = 0.5  # a score is lowered once more, in proportion, where p_like is under this
