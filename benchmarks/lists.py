@@ -55,6 +55,9 @@ class Peers:
     def popular(self, events: csr_array) -> Scorer:
         return lambda users: np.tile(events.minimum(1).sum(axis=0), (len(users), 1))
 
+    def own(self, events: csr_array) -> Scorer:
+        return lambda users: events[users].toarray()
+
     def ease(self, events: csr_array, histories: csr_array, penalty: float) -> Scorer:
         head = np.argsort(-events.sum(axis=0))[:EASE_ITEMS]
         weights = np.linalg.inv(
@@ -96,7 +99,7 @@ class Peers:
         if self.split == "days":
             found |= {f"Best sellers, halving in {days} days": self.popular(self.faded(days)) for days in (7, 30)}
         for days in (30, 120) if self.repeats and self.split != "random" else ():
-            found[f"Own purchases, halving in {days} days"] = lambda users, own=self.faded(days): own[users].toarray()
+            found[f"Own purchases, halving in {days} days"] = self.own(self.faded(days))
         return found
 
     def best(self, scores: np.ndarray, users: np.ndarray, top: int) -> np.ndarray:

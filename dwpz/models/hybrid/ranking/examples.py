@@ -8,7 +8,7 @@ from dwpz.models.hybrid.ranking.candidates import CandidateGenerator, join_rows
 from dwpz.models.hybrid.ranking.config import RankingConfig
 from dwpz.models.hybrid.ranking.features.pairs import Describer
 from dwpz.models.hybrid.ranking.features.scales import Features
-from dwpz.models.hybrid.ranking.splits import ListQueries
+from dwpz.models.hybrid.ranking.queries import ListQueries
 from dwpz.models.hybrid.ranking.training import CandidateGroups
 from dwpz.models.hybrid.retrieval.mixture import Mixture
 from dwpz.models.hybrid.retrieval.retriever import Retriever
@@ -37,7 +37,7 @@ class _Groups:
 
 class ExampleMaker:
     def __init__(
-        self, retriever: Retriever, mixture: Mixture, asked: np.ndarray, config: RankingConfig, seed: int
+        self, retriever: Retriever, mixture: Mixture, asked: np.ndarray, config: RankingConfig, seed: tuple[int, ...]
     ) -> None:
         self._retriever, self._mixture, self._config = retriever, mixture, config
         self._asked = asked

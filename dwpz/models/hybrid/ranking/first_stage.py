@@ -4,7 +4,7 @@ import numpy as np
 
 from dwpz.models.hybrid.ranking.candidates import CandidateGenerator
 from dwpz.models.hybrid.ranking.features.pairs import gather
-from dwpz.models.hybrid.ranking.splits import ListQueries
+from dwpz.models.hybrid.ranking.queries import ListQueries
 from dwpz.models.hybrid.retrieval.mixture import Mixture
 from dwpz.models.hybrid.retrieval.retriever import Retriever
 from dwpz.models.hybrid.retrieval.search import locate

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dwpz.models.hybrid.ranking.candidates import best_entries, join_rows
+from dwpz.models.hybrid.ranking.queries import ListQueries
 from dwpz.models.hybrid.ranking.ranker import Ranker
-from dwpz.models.hybrid.ranking.splits import ListQueries
 from dwpz.models.hybrid.retrieval.search import locate, search
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.rows import Rows

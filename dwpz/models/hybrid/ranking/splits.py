@@ -11,18 +11,17 @@ import numpy as np
 
 from dwpz.models.base import Context
 from dwpz.models.events import Events
-from dwpz.models.hybrid.retrieval.histories import HistoryReader, Timeline, basket_firsts
+from dwpz.models.hybrid.retrieval.histories import Timeline, basket_firsts
 from dwpz.models.inputs import People
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.draws import draw
-from dwpz.numerics.rows import Rows, entries_of, starts_of
+from dwpz.numerics.rows import starts_of
 
 _ENOUGH_RETURNING, _ENOUGH_RETURNING_SHARE = 1000, 0.2  # either will do
 _MOST_HIDDEN = 0.25  # of the events, by a cut at one date
 _MOST_CUTS = 4  # of one user's history
 _MOST_NEWCOMERS = 1000
 _LONGEST_TAIL = {"position": 6, "time": 40}  # events
-_UNORDERED_SHARE = 0.04  # of the queries on an ordered log, which forget their order as a request's history may
 
 
 @dataclass(frozen=True)
@@ -34,13 +33,7 @@ class ListSplit:
     cuts: Annotated[np.ndarray, Array("queries", "float64", "How many of their events it knows, or which share.")]
     kind: Literal["date", "tail", "random"]
     timeline: Timeline
-
-
-@dataclass(frozen=True)
-class ListQueries:
-    people: People  # with the events that are known
-    answers: Rows  # people by items: what came next, weighted by how much it counts
-    barred: Rows  # what is neither known nor an answer, although the tables have seen it
+    end: float = np.inf  # events after this time are not answers
 
 
 def _basket_starts(events: Events) -> np.ndarray:
@@ -49,19 +42,25 @@ def _basket_starts(events: Events) -> np.ndarray:
     return np.maximum.accumulate(places * basket_firsts(events)) - events.starts[events.owners]
 
 
-def _by_date(context: Context) -> tuple[Timeline, np.ndarray] | None:
-    """The timeline as of the cut-off, and how many events each user has before it."""
+def _by_date(fold: int, context: Context) -> tuple[Timeline, float, np.ndarray] | None:
+    """The timeline as of the cut-off, the end of the hidden period, and how many events each user has before it."""
     events, timeline = context.panel.events, Timeline.of(context)
     dated = events.times[~np.isnan(events.times)]
     if np.isnan(timeline.now) or not len(dated):
         return None
     regulars = np.count_nonzero(np.bincount(events.owners[_basket_starts(events) > 0]))
+
+    def known_at(moment: float) -> np.ndarray:
+        return np.diff(starts_of(~(events.times > moment))[events.starts])
+
     for horizons in (1, 2, 3):
         cutoff = max(timeline.now - horizons * timeline.horizon, float(np.quantile(dated, 1 - _MOST_HIDDEN)))
-        known = np.diff(starts_of(~(events.times > cutoff))[events.starts])
+        known = known_at(cutoff)
         returning = np.count_nonzero((known > 0) & (known < events.lengths))
         if returning >= max(min(_ENOUGH_RETURNING, _ENOUGH_RETURNING_SHARE * regulars), 1):
-            return replace(timeline, now=cutoff), known
+            end = timeline.now - fold * (timeline.now - cutoff)
+            cutoff = end - (timeline.now - cutoff)
+            return replace(timeline, now=cutoff), end, known_at(cutoff)
     return None
 
 
@@ -71,24 +70,18 @@ def _repeated(chosen: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.nd
     return users, np.arange(len(users)) - np.repeat(starts_of(counts)[:-1], counts)
 
 
-def plan_split(context: Context) -> ListSplit:
-    panel, config, seed = context.panel, context.config.ranking, context.settings.seed
+def plan_split(fold: int, context: Context) -> ListSplit:
+    panel, config, seed = context.panel, context.config.ranking, context.settings.seed + 7919 * fold
     events, lengths, owners = panel.events, panel.events.lengths, panel.events.owners
     described = context.shared("lists-content").vectors.lengths > 0
     cold = described & (draw(seed, "cold items", context.item_keys) < config.cold_share)
     places, lots = np.arange(len(owners)) - events.starts[owners], draw(seed, "validation users", panel.keys)
-    if by_date := _by_date(context):
-        timeline, known = by_date
-        users = np.flatnonzero(known < lengths)
-        users = np.sort(users[np.argsort(lots[users])[: config.queries]])
+    if by_date := _by_date(fold, context):
+        timeline, end, known = by_date
+        users = np.unique(owners[(places >= known[owners]) & (events.times <= end)])
+        users, hidden = np.sort(users[np.argsort(lots[users])[: config.queries]]), places >= known[owners]
         return ListSplit(
-            (places >= known[owners]) | cold[events.items],
-            cold,
-            cold | True,
-            users,
-            1.0 * known[users],
-            "date",
-            timeline,
+            hidden | cold[events.items], cold, cold | True, users, 1.0 * known[users], "date", timeline, end
         )
 
     arrivals = np.append(events.times, np.nan)[events.starts[:-1]] if context.summary.clock == "time" else 0 * lots
@@ -101,18 +94,18 @@ def plan_split(context: Context) -> ListSplit:
         kind: Literal["tail", "random"] = "random"
         share = np.zeros(len(panel))
         share[chosen] = config.hidden_share
-        hidden |= _lots(context, panel, "hidden") < share[owners]
+        hidden |= event_lots(context, panel, f"hidden {fold}") < share[owners]
         # Further queries know only a few of the user's events.
         users, turns = _repeated(chosen, np.clip(lengths[chosen] // 24, 1, most))
         cuts = np.where(turns, (3 / lengths[users]) ** draw(seed, "known", panel.keys[users], turns), 1)
     else:
         kind, firsts = "tail", _basket_starts(events)
-        tails = np.clip(np.rint(config.hidden_share * lengths[chosen]), 1, _LONGEST_TAIL[context.summary.clock]).astype(
-            int
-        )
+        longest = _LONGEST_TAIL[context.summary.clock]
+        tails = np.rint(config.hidden_share * lengths[chosen]).clip(1, longest).astype(int)
         counts = np.minimum(tails, most)
         users, turns = _repeated(chosen, counts)
-        cuts = firsts[events.starts[users + 1] - np.repeat(tails, counts) + turns * np.repeat(tails // counts, counts)]
+        back = np.repeat((fold + 1) * tails, counts) - turns * np.repeat(tails // counts, counts)
+        cuts = firsts[events.starts[users + 1] - np.minimum(back, lengths[users])]
         distinct = (cuts > 0) & ((np.diff(users, prepend=-1) != 0) | (np.diff(cuts, prepend=-1) != 0))
         users, cuts, known = users[distinct], cuts[distinct], lengths.copy()
         np.minimum.at(known, users, cuts)
@@ -124,51 +117,10 @@ def plan_split(context: Context) -> ListSplit:
     return ListSplit(hidden | cold[events.items], cold, asked, users[order], cuts[order], kind, Timeline.of(context))
 
 
-def _lots(context: Context, people: People, purpose: str) -> np.ndarray:
+def event_lots(context: Context, people: People, purpose: str) -> np.ndarray:
     """A uniform number for each event. Repeats of one item draw separately, so that some are known and some hidden."""
     events, places = people.events, np.arange(len(people.events.items))
     fresh = (np.diff(events.items, prepend=-1) != 0) | (np.diff(events.owners, prepend=-1) != 0)
     repeat = places - np.maximum.accumulate(places * fresh)
     keys = people.keys[events.owners], context.item_keys[events.items], events.baskets, repeat
     return draw(context.settings.seed, purpose, *keys)
-
-
-def _fading(split: ListSplit, context: Context, distances: np.ndarray, newcomer: np.ndarray) -> np.ndarray:
-    """What an answer is worth that comes `distances` baskets after the query."""
-    if split.kind == "random":
-        return np.ones(len(distances))
-    if context.summary.clock == "position":
-        return np.where(newcomer, 1 / (1 + distances / 20), (1.0 + distances) ** -2)
-    return (1.0 + distances) ** -0.5
-
-
-def queries_of(context: Context, split: ListSplit, rows: np.ndarray) -> ListQueries:
-    config, users, seed = context.config.ranking, split.users[rows], context.settings.seed
-    people, hidden = context.panel.take(users), split.hidden[entries_of(context.panel.events.starts, users)]
-    events, owners = people.events, people.events.owners
-    cuts, cold, places = (
-        split.cuts[rows][owners],
-        split.cold[events.items],
-        np.arange(len(owners)) - events.starts[owners],
-    )
-    if split.kind == "random":
-        known, later, distances = ~hidden & (_lots(context, people, "known") < cuts), hidden, places
-    else:
-        known, later = (places < cuts) & ~cold, places >= cuts
-        distances = (
-            events.baskets - events.baskets[np.minimum(events.starts[owners] + cuts.astype(int), len(owners) - 1)]
-        )
-    strengths, tastes = HistoryReader(context, split.timeline).opinions(events)
-    liking = np.where(tastes < 0, config.dislike_label * (strengths > 0), np.minimum(strengths, 1))
-    worth = liking * later * _fading(split, context, np.maximum(distances, 0), cuts == 0)
-    if split.kind != "date":
-        # Had a new item been there all along, its users would have had it by now: so all its events are answers.
-        rate = np.bincount(owners, worth * ~cold, len(rows)) / (np.bincount(owners, liking, len(rows)) + 1)
-        worth = np.where(cold & (cuts > 0), liking * np.minimum(config.cold_boost * rate, 1)[owners], worth)
-    answers = events.totals(worth)
-    forgotten = (draw(seed, "forget order", people.keys, rows) < _UNORDERED_SHARE)[owners] & (split.kind != "random")
-    events = replace(events, baskets=events.baskets * ~forgotten, times=np.where(forgotten, np.nan, events.times))
-    barred = events.totals(~known & ~later & ~cold)
-    return ListQueries(
-        replace(people, events=events.keep(known)), answers.with_values(answers.values.clip(max=1)), barred
-    )

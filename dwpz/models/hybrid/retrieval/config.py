@@ -9,6 +9,7 @@ class RetrievalConfig:
     own_candidates: int = 100  # items that they have had
     filtered_candidates: int = 400  # under a filter, which may leave only items that the tables know little of
     history_items: int = 256  # the latest distinct items of a user that the tables are read for
+    unordered_items: int = 1024  # the same where a log has no order, so that no item counts for more than another
     horizon_days: float = 28.0  # how far ahead lists look; at most an eighth of the log's span
     dislike_strength: float = 0.5  # a low rating still shows interest in that kind of item
 

@@ -19,6 +19,7 @@ from dwpz.numerics.quantiles import QuantileScale
 from dwpz.numerics.rows import Rows
 
 _KNOTS = 12  # of the piecewise linear basis for a number
+_BLOCKS_A_KIND = 3
 _EMBEDDING_AXES = 48
 _RIDGE_PENALTY, _RIDGE_STEPS = 0.5, 12
 
@@ -27,6 +28,7 @@ _RIDGE_PENALTY, _RIDGE_STEPS = 0.5, 12
 class ContentVectors:
     vectors: Annotated[Rows, Array("items, terms", "sparse", "All columns side by side, of length 1 at most.")]
     neighbours: Annotated[Rows, Array("items, items", "sparse", "The similarity of each item's nearest by content.")]
+    bounds: tuple[int, ...]  # between the blocks of the vectors that are compared separately
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,12 @@ def content_vectors(content: Content, shuffle: np.ndarray, config: RetrievalConf
         kept = (found != np.arange(items)[:, None]) & (closeness > 0)
         near = Rows.from_lengths(kept.sum(axis=1), found[kept], closeness[kept] ** 2 / (1 + len(words)), items)
         neighbours = Rows.from_csr(neighbours.csr() + near.csr())
-    return ContentVectors(scale_rows(vectors, scales), neighbours)
+    # Each kind of column has a few blocks at most: its last takes in all that remain.
+    bounds = [0]
+    for widths in ([one.width for one in words], [one.width for one in numbers], [one.shape[1] for one in embeddings]):
+        ends = (bounds[-1] + np.cumsum(widths)).tolist()
+        bounds += [*ends[:-1][: _BLOCKS_A_KIND - 1], *ends[-1:]]
+    return ContentVectors(scale_rows(vectors, scales), neighbours, tuple(bounds))
 
 
 def predict_from_content(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,7 @@ class Retriever:
         self.sources: PanelIndex = self._shared("sources")
         self.factors: ItemVectors = self._shared("factors")
         self.content: ContentVectors = context.shared("lists-content")
+        self.history_items = self.config.history_items if self.reader.ordered else self.config.unordered_items
         self.floor = 0.05 / self.width  # a chance of being next below which differences mean nothing
         self.cold = self.popularity["people"] == 0
 
@@ -71,6 +73,16 @@ class Retriever:
     @cached_property
     def predictions(self) -> ExpectedAudience:
         return self._shared("predictions")
+
+    @cached_property
+    def content_blocks(self) -> list[tuple[Rows, np.ndarray]]:
+        """For each block of columns, the items' vectors and each one's overlap with the average event."""
+        vectors, blocks = self.content.vectors, []
+        for first, end in pairwise(self.content.bounds):
+            block = vectors.keep((vectors.columns >= first) & (vectors.columns < end))
+            average = np.bincount(block.columns, block.values * self.demand["strength"][block.owners], block.width)
+            blocks.append((block, row_sums(block, block.values * average[block.columns]) * (self.sharing != "own")))
+        return blocks
 
     @cached_property
     def demand(self) -> dict[str, np.ndarray]:
@@ -132,7 +144,7 @@ class Retriever:
         return fit_bandwidths(nearby, self.sequence_factors.vectors, self.config)
 
     def fit(self, people: People, histories: OwnItems, optimise: bool = True) -> Preferences:
-        config, latest = self.config, histories.latest(self.config.history_items) & (histories.items.values > 0)
+        config, latest = self.config, histories.latest(self.history_items) & (histories.items.values > 0)
         points, ages = histories.items.keep(latest), histories.table[own.AGE, latest]
         optimise &= self.sharing == "learned"
         bandwidths = self.bandwidths(histories, optimise)

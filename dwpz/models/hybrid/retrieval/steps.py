@@ -23,8 +23,12 @@ from dwpz.numerics.lanes import LANES
 from dwpz.numerics.rows import Rows
 from dwpz.numerics.subspace import random_directions
 
-FINAL, VALIDATION = "lists-", "lists-validation-"
+FINAL = "lists-"
 _FIRST_ROUNDS, _LATER_ROUNDS = 4, 1  # of subspace iteration: from random directions, and from earlier ones
+
+
+def validation_prefix(fold: int) -> str:
+    return f"lists-validation-{fold}-"
 
 
 @dataclass(frozen=True)
@@ -157,7 +161,7 @@ class Build:
                 (
                     *(self.prefix + need for need in inputs),
                     *(["lists-content"] if name == "predictions" else []),
-                    *(need for need in needs if scratch or need == VALIDATION + name),
+                    *(need for need in needs if scratch or need == validation_prefix(0) + name),
                 ),
                 scratch or name == "interactions",
             )
@@ -179,7 +183,7 @@ def _everything(context: Context) -> tuple[Events, Timeline]:
 
 def _earlier_factors(context: Context, name: str) -> ItemVectors:
     if context.parent is None:
-        return context.shared(VALIDATION + name)
+        return context.shared(validation_prefix(0) + name)
     factors, items = context.parent.shared(FINAL + name), context.parent.items
     return ItemVectors(factors.vectors[items], factors.lengths[items] * (items >= 0))
 
@@ -200,5 +204,5 @@ def final_steps(summary: LogSummary, incremental: bool) -> list[Step | Reduction
         _on_the_panels_scale,
         Popularity,
     )
-    starts = () if incremental else (VALIDATION + "factors", VALIDATION + "sequence-factors")
+    starts = () if incremental else (validation_prefix(0) + "factors", validation_prefix(0) + "sequence-factors")
     return [popularity, *Build(FINAL, _everything, _earlier_factors).steps(summary, starts, scratch=False)]

@@ -63,7 +63,7 @@ def _windows(retriever: Retriever, points: Rows, table: np.ndarray, bandwidths: 
 def view_of(
     retriever: Retriever, people: People, histories: OwnItems, preferences: Preferences, mixture: Mixture
 ) -> HistoryView:
-    latest = histories.latest(retriever.config.history_items)
+    latest = histories.latest(retriever.history_items)
     table, points = histories.table[:, latest], histories.items.keep(latest)
     points = points.with_values(np.where(points.values > 0, points.values, _DISLIKE * (table[own.TASTE] < 0)))
     windows, queries, masses = _windows(retriever, points, table, preferences.bandwidths), {}, {}

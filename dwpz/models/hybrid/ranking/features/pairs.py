@@ -90,10 +90,17 @@ def _content_features(retriever: Retriever, view: HistoryView, asked: Rows, sums
     points, names = view.points, ("all", next(name for name in ("latest", "liked", "rare") if name in view.windows))
     totals = [row_sums(points, np.abs(view.windows[name]))[points.owners] + 1e-6 for name in names]
     weights = np.array([view.windows[name] for name in names], np.float32) / np.array(totals, np.float32)
-    found = overlaps(points, weights, asked, retriever.content.vectors)
+    found, lifts = np.zeros((2, len(asked.columns)), np.float32), {}
+    for number, (block, usual) in enumerate(retriever.content_blocks):
+        part, usual = overlaps(points, weights, asked, block), usual[asked.columns]
+        lifts[f"content, block {number}"] = (part.sum(axis=0) - 2 * usual) / (
+            np.abs(part).sum(axis=0) + 2 * np.abs(usual) + 1e-3
+        )
+        found += part
     linked = sums.shares["new items, all"] * np.repeat(view.masses["new items"], asked.lengths)
     window = "recent" if retriever.reader.ordered else "all"
     return {
+        **lifts,
         **{f"content, overlap {name}": row for name, row in zip(names, found, strict=True)},
         **_cosines("content, audience", (window,), view, asked, retriever.predictions.vectors),
         "new items, evidence": signed_log(100 * linked),
