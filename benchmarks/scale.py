@@ -103,7 +103,10 @@ def write_inputs(folder: Path, users: int, items: int, shop: bool, parquet: bool
 def print_stages(measured: Measured) -> None:
     for stage in measured.stages:
         sizes = f"{len(stage.seconds):6} tasks {sum(stage.seconds):8.1f} s, longest {max(stage.seconds):5.1f} s"
-        print(f"{stage.name:40}{sizes} {sum(stage.bytes_read) / 1e6:9.0f} MB read", file=sys.stderr)
+        read, peak, held = (
+            size / 1e6 for size in (sum(stage.bytes_read), max(stage.peak_bytes), max(stage.held_bytes))
+        )
+        print(f"{stage.name:44}{sizes}; MB read {read:6.0f}, held {held:5.0f}, peak {peak:5.0f}", file=sys.stderr)
 
 
 def print_serving(folder: Path) -> None:

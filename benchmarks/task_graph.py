@@ -22,6 +22,8 @@ class Stage:
     name: str
     seconds: list[float]  # of CPU, for each task
     bytes_read: list[int]
+    peak_bytes: list[int]  # of the worker, up to the task's end
+    held_bytes: list[int]  # at its end
     after: frozenset[str]
 
 
@@ -46,7 +48,7 @@ class Costs(WorkerPlugin):
             self._before[key] = _used()
         elif start == "executing" and key in self._before:
             cost = [now - then for now, then in zip(_used(), self._before.pop(key), strict=True)]
-            self._worker.log_event("costs", [_name(key), *cost])
+            self._worker.log_event("costs", [_name(key), *cost, peak_bytes(), psutil.Process().memory_info().rss])
 
 
 def _name(key: Any) -> str:

@@ -29,7 +29,7 @@ _FILES_AT_ONCE = 16
 _MARK = group({"dwpz_format": FORMAT})
 
 # Keyed by a record's digest, so a path that is reused for other data never hits.
-_arrays = Cache(limit=400_000_000, size=lambda array: array.nbytes + 1024)
+_arrays = Cache(limit=200_000_000, size=lambda array: array.nbytes + 1024)
 
 
 class Store:

@@ -11,6 +11,7 @@ from typing import Any
 from distributed import Client, Future, KilledWorker, span
 
 from dwpz.errors import ClusterError
+from dwpz.pipeline.cluster.memory import release_freed_memory
 from dwpz.pipeline.cluster.progress import Meter
 from dwpz.pipeline.cluster.tasks import Tasks
 
@@ -118,7 +119,10 @@ class DaskTasks(Tasks):
 
 
 def _call(function: Callable[..., Any], _after: list[Any], *arguments: Any) -> Any:
-    return function(*arguments)
+    try:
+        return function(*arguments)
+    finally:
+        release_freed_memory()
 
 
 def _next(ended: SimpleQueue[Future]) -> Future:

@@ -1,5 +1,6 @@
 """How much memory a worker may really use. A job that needs more is refused before it starts."""
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from dwpz.errors import InputError
 
 LEAST_BYTES = 300_000_000  # Python and the libraries
+_TRIM_ABOVE = 600_000_000  # below this, faulting the pages in again is not worth it
 
 
 def parse_memory(memory: str | int) -> int:
@@ -40,6 +42,14 @@ def _cgroup_limits(root: Path) -> Iterator[int]:
             for folder in (group, *group.parents):
                 with suppress(OSError, ValueError):  # "max" is no limit
                     yield int((root / "sys/fs/cgroup" / mount / folder / name).read_text())
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what a task has freed, so that one step's peak would add to the next one's."""
+    import psutil
+
+    if psutil.Process().memory_info().rss > _TRIM_ABOVE and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def require_memory(needed: int, available: int, source: str) -> None:
