@@ -22,6 +22,7 @@ class Plan:
     parent: str | None = None  # the run that an incremental fit builds on
     like_at_given: bool = False  # whether the user chose the like threshold, rather than the data
     drift: float = 0.0  # the share of the data that has changed since the last full fit
+    generation: int = 0  # how many incremental fits there have been since the last full one
     panel_share: float = 1.0  # of all users
 
 

@@ -1,11 +1,16 @@
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pytest
-from dwpz.store.log import EventLog
 
 import dwpz
+from dwpz.data.ids import keys_of
 from dwpz.data.log import KeyRange
+from dwpz.models.parzen.recommender.model import Paper
+from dwpz.pipeline.fit import inheritance
 from dwpz.pipeline.fit.incremental import changed_share, digests_of
+from dwpz.store.log import EventLog
 from dwpz.store.store import Store
 from tests.pipeline.helpers import served
 
@@ -65,6 +70,35 @@ def test_a_night_keeps_fits_by_id_ranks_afresh_and_stands_alone(fitted_store, pl
     assert "0" in lists.filter(unchanged)["item"]
     assert dwpz.predict(store, news)["p_like"].is_between(0, 1).all()
     assert dwpz.fit(store, model=model, incremental=True) == manifest
+
+
+def test_in_a_large_log_idle_users_take_turns_to_be_ranked(paper_store, planted_data, copy_of, monkeypatch):
+    monkeypatch.setattr(inheritance, "ALL_RANKED_UP_TO", 100)
+    store, ranked, rank = copy_of(paper_store), [], Paper.rank
+    monkeypatch.setattr(Paper, "rank", lambda model, who, *rest: ranked.extend(who.keys) or rank(model, who, *rest))
+    everyone, turns = planted_data.ratings["user"].unique().sort(), Counter()
+    for night in range(inheritance.RANKED_EVERY):
+        before = dwpz.recommend(store, top=20).drop("run")
+        gone, bought = (
+            before["item"].value_counts().sort("count", "item")["item"][0],
+            before.filter(user="5")["item"][0],
+        )
+        # A new first item moves every position.
+        items = planted_data.items.filter(pl.col("item") != gone)
+        items = pl.concat([items, items.head(1).with_columns(item=pl.lit(f"0{night}"))])
+        news = ratings_of([("5", bought, 5.0)]).with_columns(timestamp=planted_data.ratings["timestamp"].max() + night)
+        dwpz.ingest(news, items, store=store, append=True)
+        ranked.clear()
+        dwpz.fit(store, model="paper", incremental=True)
+        fresh = everyone.filter(np.isin(keys_of(everyone), ranked)).to_list()
+        after, idle = dwpz.recommend(store, top=20).drop("run"), ~pl.col("user").is_in(fresh)
+        assert {"5", *before.filter(item=gone)["user"]} <= set(fresh)
+        assert len(fresh) < 80
+        assert after.filter(idle).equals(before.filter(idle))
+        assert gone not in after["item"]
+        assert bought not in after.filter(user="5")["item"]
+        turns.update(fresh)
+    assert len(turns) == len(everyone)
 
 
 def test_drift_adds_up_to_a_full_fit_and_the_threshold_stays(ingested_store, planted_data, copy_of):

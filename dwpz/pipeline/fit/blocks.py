@@ -8,11 +8,12 @@ import numpy as np
 from dwpz.errors import DwpzError
 from dwpz.models.base import Recommender
 from dwpz.models.inputs import People
-from dwpz.models.records import concatenate, take
-from dwpz.models.results import Fits, Flag
+from dwpz.models.records import PerPerson, concatenate, take
+from dwpz.models.results import Fits, Flag, Lists
 from dwpz.numerics.rows import Rows
 from dwpz.pipeline.fit.aggregate import BlockTotals, totals_of
-from dwpz.pipeline.fit.incremental import digests_of, kept_fits
+from dwpz.pipeline.fit.incremental import digests_of
+from dwpz.pipeline.fit.inheritance import Inheritance
 from dwpz.store.recommender_runs import Block, Members, RecommenderRun
 
 logger = logging.getLogger(__name__)
@@ -23,21 +24,28 @@ def write_block(run: RecommenderRun, number: int) -> BlockTotals:
     path = run.path(f"blocks/{number}")
     if run.store.intact(path):
         return totals_of(run.block(number))
-    users, settings, catalogue = run.users(number), run.plan.settings, run.log.catalogue
-    people, digests = users.people, digests_of(users.people, catalogue.keys)
+    users = run.users(number)
+    people, digests = users.people, digests_of(users.people, run.log.catalogue.keys)
     if run.plan.parent is None:
         fits, refitted = fit_people(run.model, people), len(people)
+        lists = _ranked(run, people, fits)
     else:
-        kept, old = kept_fits(run, number, people.keys, digests)
+        inherited = Inheritance(run, number, people.keys, digests)
+        kept, old_fits = inherited.fits()
         changed = np.flatnonzero(~kept)
-        fits, refitted = _interleaved(kept, old, fit_people(run.model, people.take(changed))), len(changed)
-    allowed = None if catalogue.available.all() else catalogue.available
-    lists = run.model.rank(
-        people, fits, min(settings.top, len(catalogue.ids)), allowed, people.barred(settings.repeats)
-    )
+        fits, refitted = _interleaved(kept, old_fits, fit_people(run.model, people.take(changed))), len(changed)
+        kept, old_lists = inherited.lists()
+        due = np.flatnonzero(~kept)
+        lists = _interleaved(kept, old_lists, _ranked(run, people.take(due), take(fits, due)))
     block = Block(Members(users.ids, people.keys), digests, fits, lists, refitted)
     run.store.write(path, block)
     return totals_of(block)
+
+
+def _ranked(run: RecommenderRun, people: People, fits: Fits) -> Lists:
+    settings, available = run.plan.settings, run.log.catalogue.available
+    top, allowed = min(settings.top, len(available)), None if available.all() else available
+    return run.model.rank(people, fits, top, allowed, people.barred(settings.repeats))
 
 
 def fit_people(model: Recommender, people: People) -> Fits:
@@ -82,5 +90,5 @@ def _finite(fits: Fits) -> np.ndarray:
     return finite
 
 
-def _interleaved(mask: np.ndarray, where_true: Fits, where_false: Fits) -> Fits:
+def _interleaved(mask: np.ndarray, where_true: PerPerson, where_false: PerPerson) -> PerPerson:
     return take(concatenate([where_true, where_false]), np.argsort(np.argsort(~mask, kind="stable")))

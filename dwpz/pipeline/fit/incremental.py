@@ -1,17 +1,14 @@
-"""Decides whether tonight's fit can build on the published run, and carries over the fits of unchanged users."""
+"""Decides whether tonight's fit can build on the published run, and tells whose events have changed."""
 
 import logging
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
 from dwpz.data.log import Log
 from dwpz.models.inputs import People
-from dwpz.models.records import take
-from dwpz.models.results import Fits, Flag
 from dwpz.numerics.draws import draw
 from dwpz.numerics.keys import find_sorted
-from dwpz.numerics.rows import Rows
 from dwpz.pipeline.cluster.tasks import Tasks
 from dwpz.pipeline.fit.planning import identified
 from dwpz.pipeline.fit.sample import driver_sample
@@ -40,8 +37,12 @@ def building_on(tasks: Tasks, served: Run | None, full: RecommenderRun) -> Plan:
                 "Building on run %s. Since the last full fit, %.1f%% of the data has changed.",
                 *(parent.plan.run, 100 * drift),
             )
-            kept = {"blocks": parent.plan.blocks, "panel_share": parent.plan.panel_share}
-            return identified(replace(full.plan, parent=parent.plan.run, drift=drift, **kept))
+            inherited = {"blocks": parent.plan.blocks, "panel_share": parent.plan.panel_share}
+            return identified(
+                replace(
+                    full.plan, parent=parent.plan.run, drift=drift, generation=parent.plan.generation + 1, **inherited
+                )
+            )
     logger.info("This is a full fit, because %s.", reason)
     return full.plan
 
@@ -103,19 +104,3 @@ def digests_of(people: People, item_keys: np.ndarray) -> np.ndarray:
     """(people,) uint64 that changes with any of a person's events."""
     running = np.append(np.uint64(0), np.cumsum(_event_hashes(people, item_keys)))
     return np.diff(running[people.events.starts])
-
-
-def kept_fits(run: RecommenderRun, block: int, keys: np.ndarray, digests: np.ndarray) -> tuple[np.ndarray, Fits]:
-    """Which of the block's users keep their fit, and those fits, less the sources who have left the panel."""
-    assert run.plan.parent is not None
-    parent = RecommenderRun.open(run.store, run.plan.parent)
-    before, panel_rows = parent.block(block), find_sorted(run.sources.keys, parent.sources.keys)
-    sound, moved = before.fits.flags & Flag.FAILED == 0, {}
-    for field in fields(before.fits):
-        if isinstance(weights := getattr(before.fits, field.name), Rows):
-            columns = panel_rows[weights.columns].astype(np.int32)
-            moved[field.name] = replace(weights, columns=columns, width=len(run.sources.keys)).keep(columns >= 0)
-    places = find_sorted(before.members.keys, keys)
-    kept = places >= 0
-    kept[kept] = sound[places[kept]] & (before.digests[places[kept]] == digests[kept])
-    return kept, take(replace(before.fits, **moved), places[kept])
