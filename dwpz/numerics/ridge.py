@@ -17,6 +17,7 @@ from dwpz.numerics.tiles import blank, tiled, untiled
 # confidence: correlated inputs make the evidence look firmer than it is.
 _CONFIDENCE = 10.0
 _BOLDNESS = 1.5  # any step under twice the safe one still descends
+_FEW_INPUTS = 8
 _TINY = 1e-20
 
 
@@ -113,6 +114,7 @@ class Ridge:
         self._rows, widths = side_by_side(blocks), [block.width for block in blocks]
         self._inputs = arrays_of(self._rows), arrays_of(self._rows.transpose())
         self._blocks, self._edges = np.repeat(np.arange(len(blocks)), widths), np.cumsum(widths)[:-1]
+        self._dense = np.array([block.lengths.max(initial=0) == block.width > _FEW_INPUTS for block in blocks])
         self._expected, self._variances, self._outputs = output_variances, start.variances, start.weights.shape[1]
         weights = tiled(start.weights.copy())
         by_input, by_example = weights.shape[:2], (len(self._rows), weights.shape[1])
@@ -155,7 +157,11 @@ class Ridge:
             sizes = np.bincount(self._blocks, minlength=len(self._variances)).astype(np.float32)[:, None]
             determined = np.maximum(sizes - self._block_sums("jtl->tl", state.conditioner) / self._variances, 0)
             squares = self._block_sums("jtl,jtl->tl", state.weights)
-            self._variances = (squares + _CONFIDENCE * self._expected) / (determined + _CONFIDENCE)
+            # A dense block has too few weights to outvote that confidence, even if it is pure noise. Its inputs are
+            # uncorrelated, so its evidence is sound, and each output leans on what it explains of all the others.
+            usual = ((squares / self._expected).sum(axis=1) + _CONFIDENCE) / (determined.sum(axis=1) + _CONFIDENCE)
+            usual = np.where(self._dense, usual, 1)[:, None]
+            self._variances = (squares + _CONFIDENCE * usual * self._expected) / (determined + _CONFIDENCE)
 
     def fitted_variance(self) -> np.ndarray:
         """After `improve`, taking the weights to be independent."""

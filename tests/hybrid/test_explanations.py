@@ -15,6 +15,8 @@ from dwpz.models.records import take
 from dwpz.numerics.rows import Rows
 from tests.hybrid.helpers import ordinary, ordinary_world
 
+OF_LIKES = ("own likes", "own unexpected likes")
+
 
 @cache
 def timed():
@@ -39,16 +41,20 @@ class Case:
         self.asked = Rows.from_lengths(np.array([1]), [self.item], [0], histories.width)
         self.parts = self.model.explain(self.person, self.fit, self.item)
         self.rater = self.kernel.raters(RatingHistories.of(self.person))
-        self.gates = self.learned.blend.gates(self.inputs(self.kernel, self.rater).context)
+        self.whole = self.inputs(self.kernel, self.rater)
+        gates = self.learned.blend.gates(self.whole.context)
+        self.gates = {name: gate * self.whole.scale for name, gate in gates.items()} | {
+            name: gates[name] for name in ("constant", "unrated")
+        }
 
     def inputs(self, kernel, rater):
         prior = self.learned.prior
         return blend_inputs(kernel, rater, kernel.restored(prior, self.fit), prior, self.asked, 4.0)
 
     def logit(self, kernel, rater):
-        return sum(
-            float(self.gates[name][0]) * float(signal[0]) for name, signal in self.inputs(kernel, rater).signals.items()
-        )
+        """The likes stay as they are too."""
+        signals = self.inputs(kernel, rater).signals | {name: self.whole.signals[name] for name in OF_LIKES}
+        return sum(float(self.gates[name][0]) * float(signal[0]) for name, signal in signals.items())
 
     def rate(self):
         """Probability for each unit of logit, on the way from the prior to the prediction."""
@@ -110,6 +116,11 @@ def test_an_own_part_is_what_silencing_that_rating_takes_away(user, raters, outc
         lost.append(
             whole - case.logit(case.kernel, silenced) + case.gates["own factors"][0] * _through_factors(case, place)
         )
+    lost = lost + sum(case.gates[name] * case.whole.levels[name] for name in OF_LIKES)
+    likes = np.count_nonzero(case.person.histories.values >= 4)
+    assert case.whole.levels["own likes"].sum() == pytest.approx(
+        np.log((likes + 1) / (len(lost) - likes + 1)) / 2, abs=1e-6
+    )
     np.testing.assert_array_equal(case.parts.own_items, case.person.histories.columns)
     np.testing.assert_allclose(case.parts.own, case.rate() * np.array(lost), rtol=0.05, atol=1e-5)
 
@@ -139,7 +150,7 @@ def test_other_users_add_nothing_to_an_item_that_nobody_rated():
 
 
 def test_listing_a_source_adds_what_silencing_it_takes_away():
-    case = Case(3, 100)
+    case = Case(3, raters=400)
     residuals, weights = case.kernel.neighbours.residuals, case.fit.weights
     unlisted = replace(case.fit, weights=Rows.empty(1, weights.width))
     before = case.model.explain(case.person, unlisted, case.item)

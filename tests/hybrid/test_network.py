@@ -33,7 +33,7 @@ def test_the_logistic_functions_match_scipys_far_out():
 
 def test_without_hidden_units_it_is_a_logistic_regression():
     (context, signals, outcomes, importance), _ = examples(200, constant)
-    found = train(context, signals, outcomes, importance, {}, BlendConfig(hidden_units=0, steps=100))
+    found = train(context, signals, outcomes, importance, {}, BlendConfig(hidden_units=0, steps=100, gate_scale=1.0))
     theirs = LogisticRegression(fit_intercept=False, tol=1e-8).fit(
         np.array([*signals.values()]).T, outcomes, importance
     )

@@ -9,13 +9,15 @@ from dwpz.models.hybrid.rating.config import BlendConfig
 from dwpz.models.hybrid.rating.kernel.correction import Raters, ResidualKernel
 from dwpz.models.hybrid.rating.kernel.parameters import KernelPrior, UserParameters
 from dwpz.models.hybrid.rating.kernel.sums import NEIGHBOUR_SHRINKAGE
-from dwpz.models.hybrid.rating.network import GatedNetwork, Named, train
+from dwpz.models.hybrid.rating.network import GatedNetwork, Named, logistic, train
 from dwpz.numerics.algebra import dots, row_sums
 from dwpz.numerics.rows import Rows
 
 SLOPE = 1.7  # of the logit by the label, in units of noise, if noise were Gaussian
 BROAD_SHRINKAGE = 3.0
 _RECENT = 10.0  # ratings: the scale of a sitting
+_NOISE_CONFIDENCE = 8.0  # in the shared noise, in ratings' worth
+_OFFSETS = ("constant", "unrated")  # the signals that are no evidence, and so are not scaled
 
 
 @dataclass(frozen=True)
@@ -26,29 +28,54 @@ class BlendInputs:
     own_shrinkage: np.ndarray  # (pairs,)
     context: Named  # how much evidence there is, and of what kind
     signals: Named  # what it says
+    scale: np.ndarray  # (pairs,): the same signal says more of a user who is easier to predict
+    levels: Named  # (ratings,): each own rating's part in the signals that are the same for all items
+
+    @property
+    def scaled_signals(self) -> Named:
+        return {name: signal if name in _OFFSETS else signal * self.scale for name, signal in self.signals.items()}
 
 
-def recency_shares(raters: Raters) -> np.ndarray:
-    """(ratings,) each one's share in the person's recent level."""
-    histories = raters.profiles.histories
-    weights = np.exp(-histories.ages() / _RECENT)
-    return weights / np.repeat(row_sums(histories.ratings, weights) + 3, histories.ratings.lengths)
+def _noise_and_levels(kernel: ResidualKernel, raters: Raters, like_at: float) -> tuple[np.ndarray, Named]:
+    """The variance of each person's errors, and the parts of what their ratings say about how easily they like."""
+    base, profiles, histories = kernel.base, raters.profiles, raters.profiles.histories
+    ratings, residuals = histories.ratings, profiles.residuals.values
+    lengths, liked = ratings.lengths, ratings.values >= np.float32(like_at)
+
+    def repeated(by_person: np.ndarray) -> np.ndarray:
+        return np.repeat(by_person, lengths)
+
+    errors = residuals * (1 + np.add(*profiles.leverages(base, ratings)))  # about those of leaving each out
+    noise = (row_sums(ratings, errors**2) + _NOISE_CONFIDENCE * base.factorization.noise) / (
+        lengths + _NOISE_CONFIDENCE
+    )
+    chances = logistic(SLOPE * (profiles.labels.values - errors - base.scale.cut(like_at)) / repeated(np.sqrt(noise)))
+    # The smoothed log odds of a like are 2 artanh(balance), which each rating shares in by its sign.
+    balance = (2 * row_sums(ratings, liked) - lengths) / (lengths + 2)
+    each = np.divide(np.arctanh(balance), balance, out=np.ones(len(balance)), where=balance != 0) / (lengths + 2)
+    levels = {
+        "own likes": np.where(liked, 1, -1) * repeated(each),
+        "own unexpected likes": (liked - chances) / repeated(row_sums(ratings, chances * (1 - chances)) + 2),
+    }
+    if kernel.space.timed:
+        recency = np.exp(-histories.ages() / _RECENT)
+        levels["own recent"] = residuals * recency / repeated(row_sums(ratings, recency) + 3)
+    return noise, levels
 
 
-def _person_context(kernel: ResidualKernel, raters: Raters, like_at: float) -> Named:
+def _person_context(kernel: ResidualKernel, raters: Raters) -> Named:
     base, profiles = kernel.base, raters.profiles
     ratings = profiles.histories.ratings
-    lengths, likes = ratings.lengths, row_sums(ratings, ratings.values >= np.float32(like_at))
-    squares = row_sums(ratings, profiles.residuals.values**2) + 3 * base.factorization.noise
+    lengths, labels = ratings.lengths, profiles.labels.values
+    centred = labels - np.repeat(row_sums(ratings, labels) / np.maximum(lengths, 1), lengths)
 
     def mean(values: np.ndarray) -> np.ndarray:
         return row_sums(ratings, values) / (lengths + 2)
 
     return {
         "log ratings": np.log(lengths + 2.0),
-        "log odds of a like": np.log((likes + 1) / (lengths - likes + 1)),
-        "mean label": mean(profiles.labels.values),
-        "log residual variance": np.log(squares / (lengths + 3)),
+        "mean label": mean(labels),
+        "log label variance": np.log((row_sums(ratings, centred**2) + 2) / (lengths + 3)),
         "mean popularity": mean(base.popularity[ratings.columns] - base.usual_popularity),
         "mean item bias": mean(base.factorization.items.bias[ratings.columns]),
     }
@@ -79,11 +106,9 @@ def blend_inputs(
         "own broad": sums["broad_sum"] / (sums["broad_mass"] + BROAD_SHRINKAGE),
         "neighbours": sums["neighbour_sum"] / (their_mass + NEIGHBOUR_SHRINKAGE),
     }
-    if kernel.space.timed:
-        signals["own recent"] = row_sums(profiles.labels, recency_shares(raters) * profiles.residuals.values)[people]
-    context = {
-        name: values.astype(np.float32)[people] for name, values in _person_context(kernel, raters, like_at).items()
-    }
+    noise, levels = _noise_and_levels(kernel, raters, like_at)
+    signals |= {name: row_sums(profiles.labels, parts)[people] for name, parts in levels.items()}
+    context = {name: values.astype(np.float32)[people] for name, values in _person_context(kernel, raters).items()}
     of_person, of_item = profiles.leverages(base, asked)
     context |= {
         "log user variance": np.log(of_person + 0.02),
@@ -95,7 +120,9 @@ def blend_inputs(
         "log neighbours": np.log1p(sums["neighbour_count"]),
         "base prediction": expected + personal,
     }
-    return BlendInputs(sums, shrinkage, context, signals)
+    usual = base.factorization.noise
+    scale = np.sqrt(0.5 * (usual + 1) / (noise[people] + usual * (of_person + of_item)), dtype=np.float32)
+    return BlendInputs(sums, shrinkage, context, signals, scale, levels)
 
 
 def train_blend(
@@ -119,4 +146,4 @@ def train_blend(
         "neighbours": shared.neighbour_gain,
     }
     gates = {name: gain * slope for name, gain in gains.items()}
-    return train(inputs.context, inputs.signals, liked, importance, gates, config)
+    return train(inputs.context, inputs.scaled_signals, liked, importance, gates, config)

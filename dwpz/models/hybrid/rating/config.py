@@ -10,7 +10,7 @@ class FactorizationConfig:
     sweeps: int = 8
     refresh_sweeps: int = 3  # on all ratings after validation, and in an incremental fit
     # Passes over every user when the panel is only a sample: before validation, and in place of the refreshing sweeps.
-    newton_steps: int = 1
+    newton_steps: int = 2
     final_newton_steps: int = 1
     # Where the prior variances start.
     user_bias_variance: float = 0.2
@@ -83,7 +83,7 @@ class ValidationConfig:
     hidden_share: float = 0.2
     most_asked: int = 48  # of a user's hidden ratings
     most_asked_cold: int = 16  # of those, asked again as if nobody had rated the item
-    most_asked_new: int = 8  # and again as if the user had only a few ratings
+    most_asked_new: int = 12  # and again as if the user had only a few ratings
     most_kept_new: int = 16  # how few
     # One user's ratings are not independent, and a copy repeats one, so each counts for less than a whole example.
     real_weight: float = 0.8
@@ -93,7 +93,7 @@ class ValidationConfig:
 @dataclass(frozen=True)
 class BlendConfig:
     hidden_units: int = 8
-    prior_scale: float = 0.17  # of the weights into and out of the hidden units
+    prior_scale: float = 0.12  # of the weights into and out of the hidden units
     steps: int = 50
     gate_scale: float = 0.4  # of each gate's constant part
 
@@ -105,3 +105,5 @@ class RatingConfig:
     kernel: KernelConfig = KernelConfig()
     validation: ValidationConfig = ValidationConfig()
     blend: BlendConfig = BlendConfig()
+    # With loose bandwidths the kernel does nearly all the work, and the gates lie far from their usual values.
+    loose_blend: BlendConfig = BlendConfig(prior_scale=0.35, steps=80, gate_scale=2.0)

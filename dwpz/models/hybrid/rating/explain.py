@@ -3,7 +3,7 @@
 import numpy as np
 
 from dwpz.models.hybrid.rating.base.factorization import predicted
-from dwpz.models.hybrid.rating.blend import BROAD_SHRINKAGE, BlendInputs, blend_inputs, recency_shares
+from dwpz.models.hybrid.rating.blend import BROAD_SHRINKAGE, BlendInputs, blend_inputs
 from dwpz.models.hybrid.rating.hyperparameters import RatingHyperparameters
 from dwpz.models.hybrid.rating.kernel.correction import Raters, ResidualKernel
 from dwpz.models.hybrid.rating.kernel.distances import DistanceTable
@@ -70,13 +70,13 @@ def explain(
     base, histories = kernel.base, person.profiles.histories
     asked = Rows.from_lengths(np.ones(1, np.int64), np.array([item]), np.zeros(1), histories.ratings.width)
     inputs = blend_inputs(kernel, person, parameters, learned.prior, asked, like_at)
-    gates = {name: float(gate[0]) for name, gate in learned.blend.gates(inputs.context).items()}
-    logit = learned.blend(inputs.context, inputs.signals)
+    gates = {name: float(gate[0] * inputs.scale[0]) for name, gate in learned.blend.gates(inputs.context).items()}
+    logit = learned.blend(inputs.context, inputs.scaled_signals)
 
     bias = float(base.factorization.items.bias[item])
     (table,) = kernel.tables(person, parameters.sources, asked, learned.prior.cold_stretch)
     own = gates["own factors"] * _through_factors(kernel, person, item)
-    own += gates.get("own recent", 0.0) * recency_shares(person) * person.profiles.residuals.values
+    own += sum(gates[name] * parts for name, parts in inputs.levels.items())
     own[person.points.entries] += _through_kernels(person, table, bias, parameters.sharpness[0], inputs, gates)
     raters, others = _through_raters(kernel, parameters, item, inputs, gates)
     itself = raters == histories.panel_rows[0]

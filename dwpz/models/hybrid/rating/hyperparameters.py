@@ -53,10 +53,11 @@ def _learn(context: Context, split: ValidationSplit, sharing: Sharing) -> tuple[
     if max(prior.bandwidth_scale, prior.weight_scale) > kernel.config.tight_prior_scale:
         kernel.personalise(raters, parameters, prior)  # under a tight prior, the blend could not tell the difference
     inputs, liked = blend_inputs(kernel, raters, parameters, prior, asked, like_at), asked.values >= np.float32(like_at)
-    noise = kernel.base.factorization.noise
-    blend = train_blend(inputs, liked, validation.importance, prior, noise, context.config.rating.blend)
+    noise, config = kernel.base.factorization.noise, context.config.rating
+    sizes = config.loose_blend if prior.bandwidth_scale > kernel.config.tight_prior_scale else config.blend
+    blend = train_blend(inputs, liked, validation.importance, prior, noise, sizes)
     real = ~validation.is_copy
-    logits, liked = blend(inputs.context, inputs.signals)[real], liked[real]
+    logits, liked = blend(inputs.context, inputs.scaled_signals)[real], liked[real]
     loss = -float(validation.importance[real] @ log_logistic(np.where(liked, logits, -logits)))
     holdout = _holdout(split.seen.ratings, asked.keep(real), logits, liked)
     return loss, RatingHyperparameters(sharing, prior, blend, holdout)

@@ -102,7 +102,7 @@ class RatingModel:
             rows = asking[first:end]
             raters, parameters = kernel.raters(histories.take(rows)), kernel.restored(learned.prior, take(fits, rows))
             inputs = blend_inputs(kernel, raters, parameters, learned.prior, distinct.take(rows), self._like_at)
-            logits.append(learned.blend(inputs.context, inputs.signals))
+            logits.append(learned.blend(inputs.context, inputs.scaled_signals))
         return logistic(np.concatenate(logits))[places]
 
     def explain(self, person: People, fits: Fits, item: int) -> LikeParts:
