@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 LOGS = {
     "one event": [(0, 0, 5, 1)],
     "one user": [(0, 0, 1, 1), (0, 1, 2, 1), (0, 0, 3, 1)],
+    "one item, again and again": [(time % 3, 0, time, 1) for time in range(40)],
     "one instant": [(0, 0, 7, 1), (0, 1, 7, 1), (1, 1, 7, 1), (2, 3, 7, 1)],
     "only dislikes": [(0, 0, 1, -1), (1, 1, 2, -1), (1, 2, 3, -1)],
     "some times unknown": [(0, 0, np.nan, 1), (0, 1, 4, 1), (2, 1, np.nan, 1), (2, 2, np.nan, 0.2), (1, 3, 9, 1)],

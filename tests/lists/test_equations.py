@@ -191,3 +191,9 @@ def test_the_losss_gradient_agrees_with_finite_differences():
     np.testing.assert_allclose(
         loss_gradient(outputs, labels, sizes, weights, 0.3), approx_fprime(outputs, loss), atol=1e-5
     )
+
+
+def test_a_tables_row_may_hold_one_item_many_times():
+    table = Rows.from_lengths(np.array([5000]), np.zeros(5000), np.ones(5000), 1)
+    one = as_rows(np.ones((1, 1), np.float32))
+    assert table_sums(TableQuery(table, one, np.ones((4, 1), np.float32)), one)[0][0] == [5000]

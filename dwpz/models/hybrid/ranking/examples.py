@@ -95,7 +95,7 @@ class ExampleMaker:
         def examples(features: Features, rows: np.ndarray, of: np.ndarray, kinds: slice) -> CandidateGroups:
             table, filled = np.array(list(features.values()), np.float32), lengths[:, kinds] > 0
             parts = labels[of], asked.values[of], lengths[:, kinds][filled], weights[:, kinds][filled]
-            return CandidateGroups(tuple(features), table.T[rows], *parts)
+            return CandidateGroups(tuple(features), table.T[rows].astype(np.float16), *parts)
 
         new = np.delete(np.arange(len(labels)), described.own)
         return TrainingSet(

@@ -21,7 +21,7 @@ class CandidateGroups:
     """Groups of candidates that compete with each other."""
 
     names: tuple[str, ...]
-    features: Annotated[np.ndarray, Array("candidates, features", "float32", "The features, as `names` says.")]
+    features: Annotated[np.ndarray, Array("candidates, features", "float16", "The features, as `names` says.")]
     labels: Annotated[np.ndarray, Array("candidates", "float32", "The candidate's share of its query's answers.")]
     offsets: Annotated[np.ndarray, Array("candidates", "float32", "Minus the log of its chance of being sampled.")]
     sizes: Annotated[np.ndarray, Array("groups", "int64", "How many candidates each group has.")]
@@ -66,7 +66,7 @@ def train(examples: CandidateGroups, priors: dict[str, float], config: RankingCo
     starts, (units, deeper), width = starts_of(sizes), config.hidden_units, raw.shape[1]
     if np.count_nonzero(np.add.reduceat(examples.labels, starts[:-1])) < _FEWEST_ANSWERS:
         return linear_network(priors)
-    sample = raw[:: len(raw) // _SAMPLE + 1]
+    sample = raw[:: len(raw) // _SAMPLE + 1].astype(np.float32)
     centre, deviation = sample.mean(axis=0), sample.std(axis=0)
     scale = ((deviation > 1e-4) / np.maximum(deviation, 0.1)).astype(np.float32)
     prior = np.array([priors.get(name, 0) for name in examples.names], np.float32)
@@ -81,8 +81,10 @@ def train(examples: CandidateGroups, priors: dict[str, float], config: RankingCo
     )
     by_first, by_second, by_bias, by_last, by_linear = _views(gradient, shapes)
 
-    inputs, base = np.ones((len(raw), width + 1), np.float32), raw @ prior + examples.offsets
-    np.subtract(raw, centre, out=inputs[:, :-1])
+    inputs = np.ones((len(raw), width + 1), np.float32)
+    inputs[:, :-1] = raw
+    base = inputs[:, :-1] @ prior + examples.offsets
+    inputs -= np.append(centre, np.float32(0))
     inputs *= np.append(scale, np.float32(1))
     np.clip(inputs, -FURTHEST, FURTHEST, out=inputs)
     weights = examples.weights / examples.weights.mean()

@@ -152,7 +152,9 @@ def table_sums(query: TableQuery, asked: Rows) -> tuple[np.ndarray, np.ndarray]:
     under the values of `query.rows`.
     """
     sums, strongest = np.zeros((len(asked.columns), WINDOWS + 2), np.float32), np.full(len(asked.columns), -1, np.int32)
-    scratch = np.full(asked.width, -1, np.int32), np.empty(asked.width + 1, np.uint64)
+    rows = query.rows.columns
+    longest = (query.table.starts[rows + 1] - query.table.starts[rows]).max(initial=0)  # a row may repeat an item
+    scratch = np.full(asked.width, -1, np.int32), np.empty(longest + 1, np.uint64)
     _collect(_arrays(query.table), _arrays(query.rows), query.weights, _arrays(asked)[:2], *scratch, sums, strongest)
     return sums.T.copy(), strongest
 

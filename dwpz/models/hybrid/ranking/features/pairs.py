@@ -23,8 +23,9 @@ DISCOVERY_PRIORS = {
     "mixture, chance": 1.0,
     "season, lift": 0.7,
     "trend, 1": 0.3,
-    "popularity, new": -1.5,
-    "new items, coverage": 3.0,
+    "popularity, new": -3.0,
+    "new items, evidence": 0.6,
+    "new items, coverage": 2.0,
 }
 REPEAT_PRIORS = {"habit, share": 1.0, "season, lift": 0.5}
 _SMALL = np.float32(3e-4)  # a share of a person's next item below which differences mean little
