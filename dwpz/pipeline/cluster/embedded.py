@@ -25,6 +25,7 @@ from dwpz.pipeline.cluster.dashboard import add_page
 _WORKER_ENVIRONMENT = "distributed.nanny.pre-spawn-environ"
 _CONFIG = {
     "distributed.scheduler.work-stealing-interval": "100ms",  # steps that become ready together land on one worker
+    "distributed.admin.tick.interval": "500ms",  # every server in this process wakes for it
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.worker.http.routes": [],
