@@ -127,3 +127,14 @@ def largest_products(
         *(exactly(skipped, np.int64), work, (lengths, found, largest), most),
     )
     return Rows.from_lengths(lengths, found[: lengths.sum()].copy(), largest[: lengths.sum()].copy(), width)
+
+
+def descending(rows: Rows) -> np.ndarray:
+    """The entries, row after row, from the largest value to the least. Ties, and values under 0, keep their order."""
+    firsts, shift = np.repeat(rows.starts[:-1], rows.lengths), int(rows.lengths.max(initial=1)).bit_length()
+    bits = 0x7FFFFFFF - (np.maximum(rows.values, 0).view(np.int32) & 0x7FFFFFFF)
+    keys = rows.owners.astype(np.int64) << 31 | bits
+    if len(rows) << shift >= 2**32:
+        return np.argsort(keys, kind="stable")
+    # With its place in the last bits, a key needs only a plain sort, which is several times as fast.
+    return firsts + (np.sort(keys << shift | np.arange(len(keys)) - firsts) & (1 << shift) - 1)

@@ -9,6 +9,7 @@ from dwpz.models.hybrid.retrieval.retriever import Retriever
 from dwpz.models.hybrid.retrieval.search import locate, search
 from dwpz.models.hybrid.retrieval.views import HistoryView
 from dwpz.numerics.algebra import row_sums
+from dwpz.numerics.largest import descending
 from dwpz.numerics.rows import Rows
 
 _NEW_SHARE = 16  # each of the two searches for new items adds one candidate for this many
@@ -16,9 +17,8 @@ _NEW_POOL = 512
 
 
 def best_entries(rows: Rows, count: int) -> np.ndarray:
-    """The entries of each row's `count` largest values, largest first. Ties go to the earlier column."""
-    bits = np.maximum(rows.values, 0).view(np.uint32)
-    order = np.lexsort((rows.columns, rows.owners.astype(np.int64) << 32 | ~bits))
+    """The entries of each row's `count` largest values, largest first."""
+    order = descending(rows)
     return order[np.arange(len(order)) - np.repeat(rows.starts[:-1], rows.lengths) < count]
 
 

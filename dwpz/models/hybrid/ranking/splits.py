@@ -19,6 +19,7 @@ from dwpz.numerics.rows import starts_of
 
 _ENOUGH_RETURNING, _ENOUGH_RETURNING_SHARE = 1000, 0.2  # either will do
 _MOST_HIDDEN = 0.25  # of the events, by a cut at one date
+_ASKED_SHARE, _ENOUGH_ASKED = 0.55, 150_000  # the events of the users who take part in a random split
 _MOST_CUTS = 4  # of one user's history
 _MOST_NEWCOMERS = 1000
 _LONGEST_TAIL = {"position": 6, "time": 40}  # events
@@ -92,11 +93,13 @@ def plan_split(fold: int, context: Context) -> ListSplit:
     most, hidden = int(np.clip(config.queries // max(len(chosen), 1), 1, _MOST_CUTS)), newcomers[owners]
     if context.summary.clock == "none":
         kind: Literal["tail", "random"] = "random"
+        chosen = chosen[np.argsort(lots[chosen])]
+        chosen = np.sort(chosen[starts_of(lengths[chosen])[:-1] < max(_ASKED_SHARE * lengths.sum(), _ENOUGH_ASKED)])
         share = np.zeros(len(panel))
         share[chosen] = config.hidden_share
         hidden |= event_lots(context, panel, f"hidden {fold}") < share[owners]
         # Further queries know only a few of the user's events.
-        users, turns = _repeated(chosen, np.clip(lengths[chosen] // 24, 1, most))
+        users, turns = _repeated(chosen, np.clip(lengths[chosen] // 24, 1, 2 if most < _MOST_CUTS else 3))
         cuts = np.where(turns, (3 / lengths[users]) ** draw(seed, "known", panel.keys[users], turns), 1)
     else:
         kind, firsts = "tail", _basket_starts(events)

@@ -10,7 +10,7 @@ from dwpz.models.hybrid.retrieval.counts import scale_rows
 from dwpz.numerics.algebra import RowArrays, arrays_of, column_counts, row_sums
 from dwpz.numerics.declarations import Array
 from dwpz.numerics.jit import kernel
-from dwpz.numerics.largest import largest_products
+from dwpz.numerics.largest import descending, largest_products
 from dwpz.numerics.rows import Rows, entries_of, owners_of, starts_of
 
 _SHARPNESS = 3  # the power of a similarity that is a neighbour's prior weight
@@ -49,7 +49,7 @@ def nearest(own: Rows, panel_rows: np.ndarray, holders: Rows, config: RetrievalC
     counts = holders.starts[own.columns + 1] - holders.starts[own.columns]
     worth = own.values / np.sqrt(counts + 5.0)
     # Items that tell most for what they cost are read first.
-    order = np.lexsort((-worth, own.owners))
+    order = descending(own.with_values(worth))
     spent = np.empty(len(order), np.int64)
     spent[order] = starts_of(counts[order])[:-1] - np.repeat(starts_of(counts[order])[own.starts[:-1]], own.lengths)
     begins = holders.starts[own.columns]
@@ -97,7 +97,7 @@ def fit_weights(own: Rows, priors: Rows, sources: PanelIndex, config: RetrievalC
 
     Neighbours who explain the same items share a weight, and one who alone explains an interest gains.
     """
-    order = np.lexsort((priors.values, priors.owners))
+    order = descending(priors.with_values(1 / (priors.values + 1e-20)))  # the least like come first
     fitted = Rows(priors.starts, priors.columns[order], np.zeros(len(order), np.float32), priors.width)
     residuals = np.column_stack([np.zeros(own.width, np.float32), _rarity(sources.holders.lengths) ** 2])
     scales = sources.squares, sources.squares * (1 + 5 / (sources.items.lengths + 1)).astype(np.float32)
