@@ -5,6 +5,7 @@ import numpy as np
 from dwpz.models.hybrid.ranking.candidates import CandidateGenerator
 from dwpz.models.hybrid.ranking.features.pairs import gather
 from dwpz.models.hybrid.ranking.queries import ListQueries
+from dwpz.models.hybrid.ranking.splits import ListSplit
 from dwpz.models.hybrid.retrieval.mixture import Mixture
 from dwpz.models.hybrid.retrieval.retriever import Retriever
 from dwpz.models.hybrid.retrieval.search import locate
@@ -15,6 +16,7 @@ from dwpz.numerics.rows import Rows
 
 _STEPS = 25
 _SPREAD = 1.5  # of the Gaussian prior on each weight's logarithm
+_RELEASE_BOOST = 4.0
 _KEPT = 0.3  # of the candidates that are not answers
 
 
@@ -36,7 +38,7 @@ def _best_weights(shares: np.ndarray, labels: Rows, multiples: np.ndarray, floor
     return weights / weights.sum()
 
 
-def fit_mixture(retriever: Retriever, queries: ListQueries, asked: np.ndarray, seed: int) -> Mixture:
+def fit_mixture(retriever: Retriever, queries: ListQueries, split: ListSplit, seed: int) -> Mixture:
     """On the candidates that equal weights find. The likelihood over the whole catalogue would be spent on its tail."""
     people, components = queries.people, retriever.components
     shared = np.array([name.startswith(("demand", "attributes")) for name in components])
@@ -44,7 +46,7 @@ def fit_mixture(retriever: Retriever, queries: ListQueries, asked: np.ndarray, s
     histories = retriever.reader(people.events)
     view = view_of(retriever, people, histories, retriever.fit(people, histories), equal)
     found = CandidateGenerator(retriever, equal).unseen(
-        view, asked, queries.barred, 3 * retriever.config.candidates // 2
+        view, split.asked, queries.barred, 3 * retriever.config.candidates // 2
     )
     answers = queries.answers
     worth = answers.values / np.sqrt(row_sums(answers, answers.values))[answers.owners]
@@ -59,4 +61,6 @@ def fit_mixture(retriever: Retriever, queries: ListQueries, asked: np.ndarray, s
         weights[started, usable] = _best_weights(
             shares[usable][:, chosen], labels.keep(chosen), multiples, retriever.floor
         )
-    return Mixture(weights, components, int((retriever.cold & asked).sum()))
+    # Only a cut at a date shows how real new items fare. Elsewhere they stand in for releases, which draw more notice.
+    boost = 1.0 if split.kind == "date" else _RELEASE_BOOST
+    return Mixture(weights, components, int((retriever.cold & split.asked).sum()), boost)

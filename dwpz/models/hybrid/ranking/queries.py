@@ -26,7 +26,7 @@ def _fading(split: ListSplit, context: Context, distances: np.ndarray, newcomer:
     if split.kind == "random":
         return np.ones(len(distances))
     if context.summary.clock == "position":
-        return np.where(newcomer, 1 / (1 + distances / 20), (1.0 + distances) ** -2)
+        return np.where(newcomer, 1 / (1 + distances / 200), (1.0 + distances) ** -2)
     return (1.0 + distances) ** -0.5
 
 

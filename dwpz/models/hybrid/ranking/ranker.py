@@ -44,7 +44,8 @@ class Ranker:
         self.retriever, self.mixture, self.discovery, self.repeats = retriever, mixture, discovery, repeats
         self._generator, self.describe = CandidateGenerator(retriever, mixture), Describer(retriever, mixture)
         # A catalogue full of items that nobody has had does not have that many more new releases.
-        self._new_item_offset = np.float32(min(np.log((mixture.new_items + 1) / (retriever.cold.sum() + 1)), 0))
+        scarcity = (mixture.new_items + 1) / (retriever.cold.sum() + 1)
+        self._new_item_offset = np.float32(np.log(min(scarcity, max(scarcity / 4, 1), mixture.new_item_boost)))
 
     @staticmethod
     def of(context: Context, prefix: str, timeline: Timeline) -> "Ranker":

@@ -18,6 +18,7 @@ from dwpz.numerics.draws import draw
 from dwpz.numerics.rows import starts_of
 
 _ENOUGH_RETURNING, _ENOUGH_RETURNING_SHARE = 1000, 0.2  # either will do
+_MOST_RETURNING = 7000  # each has many answers, so fewer queries are needed
 _MOST_HIDDEN = 0.25  # of the events, by a cut at one date
 _ASKED_SHARE, _ENOUGH_ASKED = 0.55, 150_000  # the events of the users who take part in a random split
 _MOST_CUTS = 4  # of one user's history
@@ -79,8 +80,8 @@ def plan_split(fold: int, context: Context) -> ListSplit:
     places, lots = np.arange(len(owners)) - events.starts[owners], draw(seed, "validation users", panel.keys)
     if by_date := _by_date(fold, context):
         timeline, end, known = by_date
-        users = np.unique(owners[(places >= known[owners]) & (events.times <= end)])
-        users, hidden = np.sort(users[np.argsort(lots[users])[: config.queries]]), places >= known[owners]
+        users = np.unique(owners[(places >= known[owners]) & (events.times <= end)]).astype(np.int64)
+        users, hidden = np.sort(users[np.argsort(lots[users])[:_MOST_RETURNING]]), places >= known[owners]
         return ListSplit(
             hidden | cold[events.items], cold, cold | True, users, 1.0 * known[users], "date", timeline, end
         )

@@ -64,9 +64,7 @@ class Fold:
         split, rows = self._split(context), np.flatnonzero(~self._held_out(context))
         newcomers, others = rows[split.cuts[rows] == 0], rows[split.cuts[rows] > 0]
         rows = np.sort(np.concatenate([some[:: len(some) // _MIXTURE_QUERIES + 1] for some in (newcomers, others)]))
-        return fit_mixture(
-            self._retriever(context), queries_of(context, split, rows), split.asked, context.settings.seed
-        )
+        return fit_mixture(self._retriever(context), queries_of(context, split, rows), split, context.settings.seed)
 
     def examples(self, shard: int, shards: int, context: Context) -> TrainingSet:
         split, config, seed = self._split(context), context.config.ranking, (context.settings.seed, self.number, shard)

@@ -13,6 +13,7 @@ class Mixture:
     weights: Annotated[np.ndarray, Array("2, components", "float32", "For people with no events, then for the rest.")]
     components: tuple[str, ...]
     new_items: int = 0  # how many items with no events the ranker was trained among
+    new_item_boost: float = 1.0  # the most that a new item's chance is raised by, where there are fewer of them
 
     def weight(self, component: str) -> np.ndarray:
         known = component in self.components

@@ -88,6 +88,7 @@ def view_of(
         scaled, lengths = np.zeros((WINDOWS + 1, len(rows.columns)), np.float32), rows.lengths
         for at, (window, weight) in enumerate(zip(retriever.windows[name], weights, strict=True)):
             mass = row_sums(rows, np.abs(weight) * row_masses) + np.float32(1e-9)
+            mass = np.ones_like(mass) if name == "attributes" else mass  # each attribute adds its own lift
             masses.setdefault(name, mass)
             scaled[at] = weight / np.repeat(mass, lengths)
             scaled[-1] += scaled[at] * np.repeat(mixture.weight(f"{name}, {window}")[started], lengths)
