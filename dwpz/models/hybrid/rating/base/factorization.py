@@ -73,6 +73,12 @@ def predicted(pairs: Rows, users: np.ndarray, items: Factors) -> np.ndarray:
     return items.bias[pairs.columns] + dots(pairs, users, items.as_inputs.mean)
 
 
+def learned_variance(mean: np.ndarray, prior_mean: np.ndarray, trust: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """MacKay's update. `trust` is the share of each factor that its labels, not its prior, determine."""
+    squares = ((mean - prior_mean) ** 2).sum(axis=0) + _CONFIDENCE * before
+    return np.maximum(squares / (trust.sum(axis=0) + _CONFIDENCE), _LEAST_VARIANCE)
+
+
 class _Side:
     """Users or items, while the factors settle. Given their first variances, it learns the variances too."""
 
@@ -96,8 +102,7 @@ class _Side:
         mean = found.mean + (1 - trust) * (self._ridge.fitted - prior)
         self.determined = float(trust.sum())
         if self._learning:
-            squares = ((mean - self._ridge.fitted) ** 2).sum(axis=0) + _CONFIDENCE * variance
-            self._variance = np.maximum(squares / (trust.sum(axis=0) + _CONFIDENCE), _LEAST_VARIANCE)
+            self._variance = learned_variance(mean, self._ridge.fitted, trust, variance)
         inherited = _REGRESSION_VARIANCE_SHARE * (1 - trust) ** 2 * self._ridge.fitted_variance()
         return Factors(mean, found.variance + inherited)
 

@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dwpz.models.hybrid.rating.base.collaborative import Collaborative, interactions
-from dwpz.models.hybrid.rating.base.factorization import Factors
+from dwpz.models.hybrid.rating.base.factorization import Factorization, Factors, learned_variance
 from dwpz.models.hybrid.rating.base.profiles import Profiles
 from dwpz.models.hybrid.rating.histories import RatingHistories
 from dwpz.numerics.algebra import column_counts, times, unit
 from dwpz.numerics.subspace import inverse_root
+
+_VARIANCE_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,9 @@ class ItemSums:
         )
 
 
-def newton_step(model: Collaborative, sums: ItemSums, prior_mean: np.ndarray) -> Collaborative:
-    """`sums` are over everyone, at this model. `prior_mean` is each item's, from the factorization's regression."""
-    whole, counts = model.factorization, sums.counts[:, None].astype(np.float32)
-    penalty, mean = np.float32(whole.noise) / whole.item_prior.variance, whole.items.mean
+def _solved(whole: Factorization, sums: ItemSums, prior_mean: np.ndarray, prior_variance: np.ndarray) -> Factors:
+    counts = sums.counts[:, None].astype(np.float32)
+    penalty, mean = np.float32(whole.noise) / prior_variance, whole.items.mean
     variance = (sums.variances / max(sums.counts.sum(), 1)).astype(np.float32)
     gradient = sums.slopes - counts * variance * mean - penalty * (mean - prior_mean)
 
@@ -68,10 +69,23 @@ def newton_step(model: Collaborative, sums: ItemSums, prior_mean: np.ndarray) ->
     divisor = 1 + (centre * towards).sum(axis=1, keepdims=True)  # Sherman and Morrison's
     step -= towards * (centre * step).sum(axis=1, keepdims=True) / divisor
     diagonal = np.maximum(inverses @ (axes**2).T - towards**2 / divisor, 0)
+    return Factors(mean + step, np.float32(whole.noise) * diagonal)
+
+
+def newton_step(model: Collaborative, sums: ItemSums, prior_mean: np.ndarray) -> Collaborative:
+    """`sums` are over everyone, at this model. `prior_mean` is each item's, from the factorization's regression.
+
+    The prior variance is learned again, since more ratings show differences between items that the panel could not.
+    """
+    whole, variance = model.factorization, model.factorization.item_prior.variance
+    items = _solved(whole, sums, prior_mean, variance)
+    for _ in range(_VARIANCE_ROUNDS):
+        variance = learned_variance(items.mean, prior_mean, np.maximum(1 - items.variance / variance, 0), variance)
+        items = _solved(whole, sums, prior_mean, variance)
     return replace(
         model,
         counts=sums.counts.astype(np.int32),
-        factorization=replace(whole, items=Factors(mean + step, np.float32(whole.noise) * diagonal)),
+        factorization=replace(whole, items=items, item_prior=replace(whole.item_prior, variance=variance)),
         directions=sums.audiences @ inverse_root(sums.audiences.T @ sums.audiences),
         audience=unit(sums.audiences @ inverse_root(sums.audience_products)),
     )
