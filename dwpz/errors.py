@@ -2,7 +2,16 @@
 
 
 class DwpzError(Exception):
-    """The message names what is wrong and the remedy."""
+    """The base of every error that a user can act on. Its message names what is wrong and the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     dwpz.recommend("no-such-store")
+    ... except dwpz.DwpzError as error:
+    ...     print(error.exit_code)
+    6
+    """
 
     exit_code = 1
 

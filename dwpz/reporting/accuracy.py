@@ -23,7 +23,7 @@ _SIMPLE = ("item_average", "popularity", "recent_best_sellers", "own_most_bought
 
 
 @dataclass(frozen=True)
-class Comparison:
+class AccuracySection:
     title: str
     about: dict[str, Any]
     systems: Evaluation  # by their names on the page, the model first
@@ -52,7 +52,7 @@ def evaluations_of(run: Run) -> list[Evaluation]:
     return next(filter(None, saved), [])
 
 
-def comparisons(run: RecommenderRun) -> list[Comparison]:
+def comparisons(run: RecommenderRun) -> list[AccuracySection]:
     if saved := [each for each in evaluations_of(run) if not _overstates(each["about"])]:
         return [_comparison(words.protocol_title(each["about"]), each) for each in saved]
     if run.plan.version != recommender_class(run.plan.settings.model).version:
@@ -84,7 +84,7 @@ def _inner(run: Run, tallies: dict[str, Tally], holdout: Holdout | None = None) 
     return systems | {"about": {"protocol": None, "snapshot": run.plan.snapshot, "top": 10, "users": len(values)}}
 
 
-def _comparison(title: str, evaluation: Evaluation) -> Comparison:
+def _comparison(title: str, evaluation: Evaluation) -> AccuracySection:
     about, headline = evaluation["about"], words.headline_metric(evaluation)
     systems = {words.SYSTEMS[name][0]: each for name, each in systems_of(evaluation).items()}
     rivals = dict(words.SYSTEMS[name] for name in list(systems_of(evaluation))[1:])
@@ -92,7 +92,9 @@ def _comparison(title: str, evaluation: Evaluation) -> Comparison:
     charted = ("soft_accuracy", "auc") if about["protocol"] == "paper" else ("auc", "ndcg", "recall")
     charts = {metric: _chart(systems, metric) for metric in [name for name in charted if name in metrics][:2]}
     verdicts = {metric: _verdict(systems, metric) for metric in charts}
-    return Comparison(title, about, systems, rivals, metrics, headline, charts, verdicts, _gains(evaluation, headline))
+    return AccuracySection(
+        title, about, systems, rivals, metrics, headline, charts, verdicts, _gains(evaluation, headline)
+    )
 
 
 def _verdict(systems: Evaluation, metric: str) -> dict[str, list[str]]:

@@ -21,12 +21,12 @@ COMPARED = 10
 
 
 @dataclass(frozen=True)
-class Change:
+class RunChange:
     before: Manifest
     kept: float | None  # the share of returning users' first ten items that were among their first ten before
 
 
-def change(run: Run, sample: Sample | None = None) -> Change | None:
+def change(run: Run, sample: Sample | None = None) -> RunChange | None:
     history = published_runs(run.store)
     earlier = history[: history.index(run.plan.run)] if run.plan.run in history else []
     if not earlier:
@@ -34,9 +34,9 @@ def change(run: Run, sample: Sample | None = None) -> Change | None:
     try:
         before = Run.open(run.store, earlier[-1])
         if sample is None or before.plan.task != "recommender":
-            return Change(before.manifest, None)
+            return RunChange(before.manifest, None)
         kept = _kept(RecommenderRun(run.store, run.plan), RecommenderRun(run.store, before.plan), sample)
-        return Change(before.manifest, kept)
+        return RunChange(before.manifest, kept)
     except StoreError:  # a run that is not served must not cost tonight's job its report
         logger.warning("The report leaves out the change since run %s, which is damaged.", earlier[-1])
         return None

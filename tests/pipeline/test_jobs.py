@@ -18,7 +18,7 @@ from dwpz.cli.main import main
 from dwpz.errors import GateError, InputError
 from dwpz.io.options import ReadOptions
 from dwpz.pipeline import exports
-from dwpz.pipeline.jobs.job_file import Evaluate, Export, Fit, Gate, Ingest, read_job
+from dwpz.pipeline.jobs.job_file import Evaluate, ExportTable, Fit, GateTable, Ingest, read_job
 from dwpz.store.store import Store
 from tests.pipeline.helpers import served
 
@@ -247,9 +247,9 @@ def test_a_job_file_has_a_key_for_every_option():
     given_by_the_job = {"store", "append", "replace", "force", "options", "cluster_options"}
     for functions, tables in [
         ([dwpz.ingest, ReadOptions], [Ingest]),
-        ([dwpz.fit], [Fit, Gate]),
+        ([dwpz.fit], [Fit, GateTable]),
         ([dwpz.evaluate], [Evaluate]),
-        ([exports.Export], [Export]),
+        ([exports.Export], [ExportTable]),
     ]:
         keys = {key for table in tables for key in table.model_fields} - {"mode", "event", "memory"}
         assert keys == {name for function in functions for name in signature(function).parameters} - given_by_the_job

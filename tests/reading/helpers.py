@@ -15,7 +15,7 @@ from dwpz.io.options import ReadOptions
 from dwpz.io.scan.batches import EVENT_COLUMNS, read_piece
 from dwpz.io.scan.finish import finish_scan
 from dwpz.io.scan.plan import plan_scan
-from dwpz.io.scan.tally import Tally
+from dwpz.io.scan.tally import ScanTally
 from tests.data.helpers import plain, written
 
 
@@ -46,7 +46,7 @@ def scanned(source, *items, stored=None, append=False, **options):
     scan = plan_scan(source, options, stored and stored.schema, append=append)
     sent = pickle.loads(pickle.dumps(replace(scan, pieces=())))
     batches = [batch for piece in scan.pieces[::-1] for batch in read_piece(sent, pickle.loads(pickle.dumps(piece)))]
-    schema = finish_scan(scan, sum((tally for _, tally in batches), Tally()))
+    schema = finish_scan(scan, sum((tally for _, tally in batches), ScanTally()))
     events = pl.concat([pl.DataFrame(schema=EVENT_COLUMNS), *(frame for frame, _ in batches)]).sort(pl.all())
     kinds = {column.name: column.kind for column in stored.items.columns} if append else {}
     known, users = (events[column].drop_nulls().unique() for column in ("item", "user"))

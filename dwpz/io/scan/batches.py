@@ -13,7 +13,7 @@ from dwpz.io.formats.tables import aligned
 from dwpz.io.ids import respelled
 from dwpz.io.scan.plan import Scan
 from dwpz.io.scan.sample import Piece, naming_rows
-from dwpz.io.scan.tally import Place, Tally
+from dwpz.io.scan.tally import Place, ScanTally
 from dwpz.io.schema.context import MOST_EVENT_TYPES
 from dwpz.io.schema.event_types import quantities, read_types
 from dwpz.io.schema.events import EventSchema
@@ -40,7 +40,7 @@ _PLACEHOLDERS = ["NA", "N/A", "\\N", "NULL", "null", "NaN", "nan", "None", "-", 
 _WHOLE_LIST = "the whole list"
 
 
-def read_piece(scan: Scan, piece: Piece) -> Iterator[tuple[pl.DataFrame, Tally]]:
+def read_piece(scan: Scan, piece: Piece) -> Iterator[tuple[pl.DataFrame, ScanTally]]:
     """Frames of EVENT_COLUMNS, none over BATCH_ROWS, each with the tally of the rows that it came from."""
     bad = read = 0
     for part in piece:
@@ -55,10 +55,10 @@ def read_piece(scan: Scan, piece: Piece) -> Iterator[tuple[pl.DataFrame, Tally]]
                 if tally.bad_rows and bad > _CLEARLY_TOO_MANY:  # rather than gather a whole file's worth
                     refuse_many(scan.name, bad, max(2 * scan.estimated_rows, read), f"In one, {tally.bad_rows[0][3]}")
                 for first in range(0, max(len(events), 1), BATCH_ROWS):
-                    yield events.slice(first, BATCH_ROWS), Tally() if first else tally
+                    yield events.slice(first, BATCH_ROWS), ScanTally() if first else tally
 
 
-def _batch(scan: Scan, table: Table, start: int) -> tuple[pl.DataFrame, Tally]:
+def _batch(scan: Scan, table: Table, start: int) -> tuple[pl.DataFrame, ScanTally]:
     schema = scan.schema
     roles = {role: column for role, column in schema.roles.items() if column != "none"}
     absent = [pl.lit(None, pl.String).alias(column) for column in set(roles.values()) if column not in table.frame]
@@ -126,7 +126,7 @@ def _quantities(scan: Scan, table: Table, roles: dict[str, str], kinds: pl.Serie
 
 def _tallied(
     scan: Scan, table: Table, start: int, events: pl.DataFrame, left_out: dict[str, pl.Series], is_dated: bool
-) -> tuple[pl.DataFrame, Tally]:
+) -> tuple[pl.DataFrame, ScanTally]:
     """The events without the rows that are bad or left out, and the tally of all three."""
 
     def place(marked: pl.Series) -> Place:
@@ -173,7 +173,7 @@ def _tallied(
         "encodings": {f"{table.encoding.replace(' ', '_')} {table.name}": 1} if table.encoding else {},
     }
     bad_rows = tuple((file, start, row, why, text[:10_000]) for file, row, why, text in bad.rows())
-    return events.cast(EVENT_COLUMNS), Tally(counts, firsts, ranges, bad_rows)
+    return events.cast(EVENT_COLUMNS), ScanTally(counts, firsts, ranges, bad_rows)
 
 
 def _range(numbers: pl.Series) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from dwpz.errors import InputError
 from dwpz.io.bad_rows import first_of, listing_path, refuse_many, write_listing
 from dwpz.io.formats.tables import report
 from dwpz.io.scan.plan import Scan
-from dwpz.io.scan.tally import Tally
+from dwpz.io.scan.tally import ScanTally
 from dwpz.io.schema.event_types import described, event_types
 from dwpz.io.schema.events import EventSchema
 from dwpz.io.schema.scales import Range, are_counts, likely_code, scale_without_strays, usual_scale
@@ -25,7 +25,7 @@ _CROWD_ROWS, _CROWD_SHARE = 1000, 0.05
 _TELLING = 50  # this many ratings show which scale they are on
 
 
-def finish_scan(scan: Scan, tally: Tally) -> EventSchema:
+def finish_scan(scan: Scan, tally: ScanTally) -> EventSchema:
     """Refuse what only the whole log shows, report what was left out, and give the schema to store."""
     rows, schema, stored = tally.of("rows"), scan.schema, scan.stored
     listing = [(file, tally.row((file, start, row)), *rest) for file, start, row, *rest in sorted(tally.bad_rows)]
@@ -52,7 +52,7 @@ def finish_scan(scan: Scan, tally: Tally) -> EventSchema:
     return schema
 
 
-def _refuse_empty(scan: Scan, tally: Tally) -> None:
+def _refuse_empty(scan: Scan, tally: ScanTally) -> None:
     rows = tally.of("rows")
     if rows["events"] > rows["guests"] or (scan.append and scan.stored and not rows["read"]):  # a quiet night
         return
@@ -67,7 +67,7 @@ def _refuse_empty(scan: Scan, tally: Tally) -> None:
         raise InputError(f"{scan.name} is empty: it has a header but no ratings or events. Check the export.")
 
 
-def _refuse_placeholders(scan: Scan, tally: Tally) -> None:
+def _refuse_placeholders(scan: Scan, tally: ScanTally) -> None:
     """NA is a user like any other, unless it has far more rows than a person could."""
     for user, rows in tally.of("placeholders").most_common(1):
         if "none" not in scan.schema.guests and rows >= max(_CROWD_ROWS, _CROWD_SHARE * tally.of("rows")["events"]):
@@ -77,7 +77,7 @@ def _refuse_placeholders(scan: Scan, tally: Tally) -> None:
             )
 
 
-def _with_scale(scan: Scan, tally: Tally, schema: EventSchema) -> EventSchema:
+def _with_scale(scan: Scan, tally: ScanTally, schema: EventSchema) -> EventSchema:
     stored, seen, column = scan.stored, tally.ranges.get("ratings"), schema.roles.get("rating")
     is_rated = bool(stored and stored.feedback == "ratings")
     if stored and scan.append and not seen:
@@ -103,7 +103,7 @@ def _with_scale(scan: Scan, tally: Tally, schema: EventSchema) -> EventSchema:
     return replace(schema, scale=(min(*seen, *before), max(*seen, *before)) if before and scan.append else seen)
 
 
-def _refuse_odd_ratings(scan: Scan, tally: Tally, seen: Range, before: Range | None) -> None:
+def _refuse_odd_ratings(scan: Scan, tally: ScanTally, seen: Range, before: Range | None) -> None:
     counts, column = (
         {float(rating): count for rating, count in tally.of("ratings").items()},
         scan.schema.roles["rating"],
@@ -152,7 +152,7 @@ def _refuse_odd_ratings(scan: Scan, tally: Tally, seen: Range, before: Range | N
         )
 
 
-def _with_clock(scan: Scan, tally: Tally, schema: EventSchema) -> EventSchema:
+def _with_clock(scan: Scan, tally: ScanTally, schema: EventSchema) -> EventSchema:
     stored, seen, rows = scan.stored, tally.ranges.get("times"), tally.of("rows")
     clock: Clock = "time" if rows["dated"] else clock_of(max(map(abs, seen))) if seen else "none"
     dates_only = clock == "time" and not rows["timed"]

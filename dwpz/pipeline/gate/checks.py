@@ -8,7 +8,7 @@ from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.gate.evidence import Evidence, measure_night
 from dwpz.pipeline.gate.history import comparable, held_out, history_of, verdict_of
 from dwpz.pipeline.gate.judging import REFUSED, holdout_shortfall, live_shortfalls
-from dwpz.pipeline.gate.nights import Change, SuspectData, unjudged_changes
+from dwpz.pipeline.gate.nights import DataChange, SuspectData, unjudged_changes
 from dwpz.store.log import EventLog
 from dwpz.store.pointer import read_pointer
 from dwpz.store.recommender_runs import RecommenderRun
@@ -88,7 +88,7 @@ class Gate:
             doubts = () if self._forced else (*verdict.doubts, *self._doubts)
             save_verdicts(self.store, [*self._history, replace(verdict, forced=self._forced, doubts=doubts)])
 
-    def _measure(self, session: Session, served: Run, change: Change) -> Evidence:
+    def _measure(self, session: Session, served: Run, change: DataChange) -> Evidence:
         """Fitting again is the remedy for damage, so damage must not stand in the way."""
         store, task = self.store, load_snapshot(self.store, change.after).task
         try:

@@ -26,7 +26,7 @@ class SuspectData(GateError):
 
 
 @dataclass(frozen=True)
-class Change:
+class DataChange:
     """From one snapshot to another."""
 
     before: str
@@ -34,11 +34,11 @@ class Change:
     night: int | None = None  # None for a change that no ingest made, as after a rollback
 
 
-def unjudged_changes(store: Store, served_snapshot: str, latest: str) -> list[Change]:
+def unjudged_changes(store: Store, served_snapshot: str, latest: str) -> list[DataChange]:
     """Each night is judged alone, so a sound one neither hides a bad one nor falls with it."""
     pointer = read_pointer(store)
     start = (pointer.pending[0].before if pointer.pending else latest) or served_snapshot
-    changes = [] if pointer.vouched or start == served_snapshot else [Change(served_snapshot, start)]
+    changes = [] if pointer.vouched or start == served_snapshot else [DataChange(served_snapshot, start)]
     trusted = start if pointer.vouched == start else served_snapshot
     for entry in pointer.pending:
         replaces = night_of(store, entry).mode == "replace"
@@ -46,7 +46,7 @@ def unjudged_changes(store: Store, served_snapshot: str, latest: str) -> list[Ch
         if entry.admitted:
             trusted = entry.after
         else:
-            changes.append(Change(trusted if replaces else entry.before or trusted, entry.after, entry.night))
+            changes.append(DataChange(trusted if replaces else entry.before or trusted, entry.after, entry.night))
     return changes
 
 

@@ -14,7 +14,7 @@ import polars as pl
 from dwpz.data.descriptions import Descriptions
 from dwpz.data.items.describe import Described
 from dwpz.errors import InputError
-from dwpz.io.scan.tally import Tally
+from dwpz.io.scan.tally import ScanTally
 from dwpz.io.schema.events import EventSchema
 from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.cluster.tasks import InlineTasks, Tasks
@@ -93,7 +93,7 @@ def write_log(
     """
     tasks = InlineTasks() if rows <= INLINE_ROWS else tasks_for(session, store, rows)
     with open_staging(tasks, store, "The stored data", rows, np.zeros(0, np.uint64)) as staging:
-        staged = staging.stage(lambda piece: ((frame, Tally()) for frame in piece), (0, frames))
+        staged = staging.stage(lambda piece: ((frame, ScanTally()) for frame in piece), (0, frames))
         night = replace(
             new_night(1, "replace", "an earlier version of the store", staged), migrated=True, batches=batches
         )

@@ -12,7 +12,7 @@ from dwpz.data.events.rows import Labels
 from dwpz.data.log import KeyRange
 from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.cluster.tasks import Tasks
-from dwpz.pipeline.ingest.staging import BUCKET_ROWS, Bucket, Staged, Staging, within
+from dwpz.pipeline.ingest.staging import BUCKET_ROWS, Staged, StagedBucket, Staging, within
 from dwpz.store.events.layout import Layer, Layout, Night, SegmentEntry, partitions_for
 from dwpz.store.events.reader import LogReader
 from dwpz.store.events.segments import save_segment
@@ -54,7 +54,7 @@ def write_night(tasks: Tasks, staging: Staging, staged: Staged, layout: Layout, 
 
 
 def _sorted(
-    staging: Staging, reader: LogReader, night: Night, count: int, part: tuple[range, Sequence[Bucket]]
+    staging: Staging, reader: LogReader, night: Night, count: int, part: tuple[range, Sequence[StagedBucket]]
 ) -> list[SegmentEntry]:
     indices, buckets = part
     store, receipt = staging.store, f"{staging.folder}/sorted/{night.number}-{night.apart}-{indices[0]}-of-{count}"

@@ -18,12 +18,12 @@ from dwpz.data.ids import sorted_union, text_array
 from dwpz.data.log import KeyRange, part_of
 from dwpz.errors import StoreError
 from dwpz.io import limits
-from dwpz.io.scan.tally import Tally
+from dwpz.io.scan.tally import ScanTally
 from dwpz.numerics.declarations import Array
 from dwpz.store.events.layout import partitions_for
 from dwpz.store.store import Store
 
-Batches = Iterable[tuple[pl.DataFrame, Tally]]
+Batches = Iterable[tuple[pl.DataFrame, ScanTally]]
 BUCKET_ROWS = 1_000_000
 _CHUNK_ROWS = 500_000  # smaller batches are joined, so that files are few
 _SAMPLED_USERS = 50_000
@@ -31,7 +31,7 @@ _BUSY_USERS = 200
 
 
 @dataclass(frozen=True)
-class Bucket:
+class StagedBucket:
     path: str
     checksum: int
 
@@ -40,16 +40,16 @@ class Bucket:
 class Staged:
     """What some pieces held. Bucket i of a chunk has the users in `KeyRange.part(i, len(chunk))`."""
 
-    chunks: tuple[tuple[Bucket, ...], ...]
+    chunks: tuple[tuple[StagedBucket, ...], ...]
     items: Annotated[np.ndarray, Array("items", "text", "The items that the staged rows name, sorted.")]
     some_users: Labels
     busy_users: dict[str, int]  # their rows at the least, so that no robot gets as far as filling a task's memory
     rows: int
     forgotten_rows: int
     digest: int
-    tally: Tally
+    tally: ScanTally
 
-    def buckets(self, keys: KeyRange) -> list[Bucket]:
+    def buckets(self, keys: KeyRange) -> list[StagedBucket]:
         return [chunk[index] for chunk in self.chunks for index in keys.parts(len(chunk))]
 
 
@@ -69,7 +69,7 @@ def combined(name: str, *parts: Staged) -> Staged:
         rows,
         sum(part.forgotten_rows for part in parts),
         sum(part.digest for part in parts) % 2**64,
-        reduce(add, (part.tally for part in parts), Tally()),
+        reduce(add, (part.tally for part in parts), ScanTally()),
     )
 
 
@@ -96,18 +96,18 @@ class Staging:
         receipt, is_kept = f"{self.folder}/pieces/{number}", self.is_kept
         if is_kept and self.store.intact(receipt) and self._is_whole(earlier := self.store.read(receipt, Staged)):
             return earlier
-        staged, frames, tally = combined(self.name), [], Tally()
+        staged, frames, tally = combined(self.name), [], ScanTally()
         for frame, more in read(piece):
             frames.append(frame)
             tally += more
             if sum(map(len, frames)) >= _CHUNK_ROWS:
-                staged, frames, tally = self._with_chunk(staged, number, frames, tally), [], Tally()
+                staged, frames, tally = self._with_chunk(staged, number, frames, tally), [], ScanTally()
         staged = self._with_chunk(staged, number, frames, tally) if frames else staged
         if is_kept:
             self.store.write(receipt, staged)
         return staged
 
-    def load(self, buckets: Iterable[Bucket], keys: KeyRange) -> pl.DataFrame:
+    def load(self, buckets: Iterable[StagedBucket], keys: KeyRange) -> pl.DataFrame:
         """The staged rows of a range of users, as `keyed` gives them."""
         frames = []
         for bucket in buckets:
@@ -117,7 +117,7 @@ class Staging:
             frames.append(within(frame, keys))
         return pl.concat(frames, how="diagonal", rechunk=True)
 
-    def _with_chunk(self, staged: Staged, piece: int, frames: list[pl.DataFrame], tally: Tally) -> Staged:
+    def _with_chunk(self, staged: Staged, piece: int, frames: list[pl.DataFrame], tally: ScanTally) -> Staged:
         events = keyed(pl.concat(frames, rechunk=True).drop_nulls("user"))
         digest, offered = digest_of(events), len(events)
         if len(self.forgotten):
@@ -129,7 +129,7 @@ class Staging:
         chunk = Staged(chunks, items, *users, len(events), offered - len(events), digest, tally)
         return combined(self.name, staged, chunk)
 
-    def _put(self, name: str, events: pl.DataFrame, count: int) -> tuple[Bucket, ...]:
+    def _put(self, name: str, events: pl.DataFrame, count: int) -> tuple[StagedBucket, ...]:
         events = events.select(c.name for c in events if c.name not in ("item", "event_id") and c.count())
         places = part_of(key_column(events, "user"), count)
         self.room = max(self.room - len(events), 0)
@@ -142,13 +142,13 @@ class Staging:
                 # The oldest level writes only the text of these rows, rather than whole buffers that they share.
                 frame.write_ipc(packed := io.BytesIO(), compression="lz4", compat_level=pl.CompatLevel.oldest())
                 files[path] = packed.getvalue()
-            buckets.append(Bucket(path, zlib.crc32(files.get(path, b""))))
+            buckets.append(StagedBucket(path, zlib.crc32(files.get(path, b""))))
         if files and not self.store.files.children(""):  # a first input has proved larger than it looked
             Store.create(self.store)
         self.store.files.put(files)
         return tuple(buckets)
 
-    def _get(self, bucket: Bucket) -> pl.DataFrame | None:
+    def _get(self, bucket: StagedBucket) -> pl.DataFrame | None:
         if bucket.path in self.held:
             return self.held[bucket.path]
         [content] = self.store.files.get([bucket.path])

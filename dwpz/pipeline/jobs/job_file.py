@@ -19,7 +19,7 @@ from dwpz.pipeline.evaluate.api import check_protocol, evaluate
 from dwpz.pipeline.fit.api import fit
 from dwpz.pipeline.fit.settings import check_options
 from dwpz.pipeline.ingest.api import ingest
-from dwpz.pipeline.jobs.tables import IdsOrPlace, Place, Places, Table, table_for
+from dwpz.pipeline.jobs.tables import IdsOrPlace, JobTable, Place, Places, table_for
 
 _LIMITS = ("max_shrink", "max_drop")
 # mypy cannot follow a base class that is made at run time.
@@ -73,21 +73,21 @@ class Fit(_FitKeys):
         return self
 
 
-class Gate(_GateKeys):
+class GateTable(_GateKeys):
     @model_validator(mode="after")
     def _in_range(self) -> Self:
         check_options(Settings(), **self.keywords())
         return self
 
 
-class Cluster(Table):
+class Cluster(JobTable):
     workers: Annotated[int, Field(ge=1)] | None = None
     scheduler: str | None = None
     tls: Annotated[list[Place], Field(min_length=3, max_length=3)] | None = None
     memory: str | None = None
 
 
-class Export(_ExportKeys):
+class ExportTable(_ExportKeys):
     output: Place
     allow: IdsOrPlace = None
     deny: IdsOrPlace = None
@@ -113,7 +113,7 @@ class Evaluate(_EvaluateKeys):
         return self
 
 
-class Report(Table):
+class Report(JobTable):
     output: Place
 
     @model_validator(mode="after")
@@ -123,18 +123,18 @@ class Report(Table):
         return self
 
 
-class Collect(Table):
+class Collect(JobTable):
     keep: int = Field(ge=1)
 
 
-class Job(Table):
+class Job(JobTable):
     store: Place
     metrics: Place | None = None
     ingest: Ingest | None = None
     fit: Fit = Fit()
-    gate: Gate = Gate()
+    gate: GateTable = GateTable()
     cluster: Cluster = Cluster()
-    export: list[Export] = Field(default_factory=list)
+    export: list[ExportTable] = Field(default_factory=list)
     evaluate: Evaluate | None = None
     report: Report | None = None
     gc: Collect | None = None

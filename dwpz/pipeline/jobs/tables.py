@@ -45,7 +45,7 @@ Places = Annotated[list[Place], BeforeValidator(_as_list)]
 IdsOrPlace = Annotated[Any, AfterValidator(_ids_or_place)]
 
 
-class Table(BaseModel):
+class JobTable(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
     @model_validator(mode="before")
@@ -74,7 +74,7 @@ def table_for(*functions: Callable[..., Any], without: Iterable[str] = (), only:
         for name, parameter in signature(function).parameters.items()
         if parameter.kind != Parameter.VAR_KEYWORD and name not in without and (name in only or not only)
     }
-    return create_model("Keys", __base__=Table, **keys)
+    return create_model("Keys", __base__=JobTable, **keys)
 
 
 def _toml_type(parameter: Parameter) -> Any:

@@ -109,7 +109,7 @@ def create_app(store: Store, token: str | None = None) -> FastAPI:
     return app
 
 
-def _listed(asked: messages.Listed, fresh: Sequence[FreshEvent], online: Online) -> dict[str, Any]:
+def _listed(asked: messages.ListFields, fresh: Sequence[FreshEvent], online: Online) -> dict[str, Any]:
     return _list_reply(online.recommend(asked.user, fresh, asked.options()), online)
 
 

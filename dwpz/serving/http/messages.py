@@ -39,7 +39,7 @@ class SimilarQuery(Filters):
     together: bool = Field(False, description="Items that are bought with this one, rather than items like it.")
 
 
-class Listed(Filters):
+class ListFields(Filters):
     user: Text | None = Field(None, description="Leave it out for an anonymous visitor.")
     repeats: bool | None = Field(None, description="Allow items that the user has had. By default, as the run does.")
     only_repeats: bool = Field(False, description="Only items that the user has had, ordered by what is due.")
@@ -48,7 +48,7 @@ class Listed(Filters):
     because: bool = Field(False, description="Add the user's own item that did most for each row.")
 
 
-class ListQuery(Listed):
+class ListQuery(ListFields):
     item: list[Text] = Field([], max_length=MOST_EVENTS, description="The items of this visit, as one basket.")
 
 
@@ -67,7 +67,7 @@ def _as_event(given: Any) -> Any:
     return given if isinstance(given, dict) else {"item": given}
 
 
-class ListRequest(Listed):
+class ListRequest(ListFields):
     events: list[Annotated[Event, BeforeValidator(_as_event, json_schema_input_type=Event | Text)]] = Field(
         [], max_length=MOST_EVENTS, description="What has happened since the store's last ingest. An id will do."
     )
