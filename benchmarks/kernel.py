@@ -132,7 +132,7 @@ def compare_fits(run: RecommenderRun, peer: Peer, hidden: Rows, ours: float) -> 
     accuracy = soft_accuracy(run.model.predict(people, run.model.fit(people), hidden), hidden)
     print(f"dwpz: held-out soft accuracy {accuracy:.3f} in {ours:.1f} ms")
     scale = np.repeat([CONFIG.bandwidth_precision, CONFIG.weight_precision], [FEATURES, USERS]) ** -0.5
-    tasks = [(start_of(run, user), peer.user(user)) for user in users]
+    tasks = [(start_of(run, user), peer.user(user)) for user in users.tolist()]
     jax.block_until_ready([objective(start.astype(np.float32), user) for start, user in tasks])
     predict = jax.jit(lambda parameters, user: peer.chances(parameters, user, jnp.arange(ITEMS), user[3], False)[:, 1])
 

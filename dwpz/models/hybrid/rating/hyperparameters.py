@@ -8,18 +8,18 @@ from dwpz.models.base import Context
 from dwpz.models.hybrid.rating.blend import blend_inputs, train_blend
 from dwpz.models.hybrid.rating.kernel.parameters import KernelPrior
 from dwpz.models.hybrid.rating.network import GatedNetwork, log_logistic, logistic
-from dwpz.models.hybrid.rating.tuning import choose_prior_scales, learn_prior
+from dwpz.models.hybrid.rating.tuning import choose_prior_scales, clearly_lower, learn_prior
 from dwpz.models.hybrid.rating.validation import ValidationSplit
 from dwpz.models.inputs import Settings, Sharing
 from dwpz.models.results import Holdout
-from dwpz.numerics.algebra import column_counts
+from dwpz.numerics.algebra import column_counts, row_sums
 from dwpz.numerics.auc import auc_by_row
 from dwpz.numerics.rows import Rows
 
 
 @dataclass(frozen=True)
 class RatingHyperparameters:
-    sharing: Sharing  # the setting, unless that is `learned` and sharing less predicted better
+    sharing: Sharing  # the setting, unless that is `learned` and sharing less predicted as well
     prior: KernelPrior
     blend: GatedNetwork
     holdout: Holdout
@@ -42,8 +42,8 @@ def _holdout(seen: Rows, asked: Rows, logits: np.ndarray, liked: np.ndarray) -> 
     return replace(Holdout.empty(), auc=found, baseline_auc=baseline, p_like=logistic(logits), liked=liked)
 
 
-def _learn(context: Context, split: ValidationSplit, sharing: Sharing) -> tuple[float, RatingHyperparameters]:
-    """With their log loss on the hidden ratings."""
+def _learn(context: Context, split: ValidationSplit, sharing: Sharing) -> tuple[np.ndarray, RatingHyperparameters]:
+    """With each user's log loss on their hidden ratings."""
     validation, like_at = split.under(sharing), like_threshold(context.settings)
     kernel, raters, asked = validation.kernel, validation.raters, validation.asked
     prior = learn_prior(validation)
@@ -58,15 +58,19 @@ def _learn(context: Context, split: ValidationSplit, sharing: Sharing) -> tuple[
     blend = train_blend(inputs, liked, validation.importance, prior, noise, sizes)
     real = ~validation.is_copy
     logits, liked = blend(inputs.context, inputs.scaled_signals)[real], liked[real]
-    loss = -float(validation.importance[real] @ log_logistic(np.where(liked, logits, -logits)))
+    losses = row_sums(asked.keep(real), -validation.importance[real] * log_logistic(np.where(liked, logits, -logits)))
     holdout = _holdout(split.seen.ratings, asked.keep(real), logits, liked)
-    return loss, RatingHyperparameters(sharing, prior, blend, holdout)
+    return losses, RatingHyperparameters(sharing, prior, blend, holdout)
 
 
 def learn_hyperparameters(context: Context, split: ValidationSplit) -> RatingHyperparameters:
-    """Where users need bandwidths of their own, others' tastes may only mislead them, so sharing less is tried too."""
-    found = [_learn(context, split, context.settings.sharing)]
-    individual = found[0][1].prior.bandwidth_scale > context.config.rating.kernel.tight_prior_scale
-    if individual and context.settings.sharing == "learned":
-        found += [_learn(context, split, "pooled"), _learn(context, split, "own")]
-    return min(found, key=lambda pair: pair[0])[1]
+    """Where users need bandwidths of their own, others may only mislead them. Sharing must then clearly help."""
+    losses, found = _learn(context, split, context.settings.sharing)
+    individual = found.prior.bandwidth_scale > context.config.rating.kernel.tight_prior_scale
+    if not individual or context.settings.sharing != "learned":
+        return found
+    best = _learn(context, split, "own")
+    for candidate in _learn(context, split, "pooled"), (losses, found):
+        if clearly_lower(candidate[0], best[0]):
+            best = candidate
+    return best[1]

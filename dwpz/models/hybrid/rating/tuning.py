@@ -90,6 +90,12 @@ def _individual(kernel: ResidualKernel, prior: KernelPrior) -> KernelPrior:
     )
 
 
+def clearly_lower(losses: np.ndarray, others: np.ndarray) -> bool:
+    """Both have a loss for each person."""
+    gains = others - losses
+    return bool(gains.sum() > _CLEARLY * np.linalg.norm(gains - gains.mean()))
+
+
 def choose_prior_scales(validation: ValidationSet, prior: KernelPrior) -> KernelPrior:
     """Keep people near the prior, unless looser bandwidths or weights predict hidden ratings clearly better."""
     kernel, config, everyone = validation.kernel, validation.kernel.config, validation.raters
@@ -112,7 +118,6 @@ def choose_prior_scales(validation: ValidationSet, prior: KernelPrior) -> Kernel
     for loose_weights in (False, True) if sharing else (False,):
         candidate = replace(best, weight_scale=config.loose_prior_scale) if loose_weights else _individual(kernel, best)
         found = squared_errors(candidate)
-        gains = lowest - found
-        if gains.sum() > _CLEARLY * np.linalg.norm(gains - gains.mean()):
+        if clearly_lower(found, lowest):
             best, lowest = candidate, found
     return best
