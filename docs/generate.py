@@ -58,7 +58,7 @@ def inner_table(table: type[BaseModel], key: str) -> type[BaseModel] | None:
 
 
 def job_reference() -> Iterator[str]:
-    yield "# Job file reference\n\n[Job files](../jobs.md) explains them. A key has the default of the option of its name."
+    yield "# Job file reference\n\n[Job files](../jobs.md) explains them. A key has its option's default."
     yield "## Top level\n\n" + "\n".join(keys_of("", Job))
     for name in Job.model_fields:
         if table := inner_table(Job, name):

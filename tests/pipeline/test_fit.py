@@ -152,7 +152,7 @@ def test_a_run_of_another_model_version_serves_its_lists_and_nothing_else(paper_
     lists = dwpz.recommend(paper_store)
     monkeypatch.setattr(Paper, "version", Paper.version + 1)
     assert dwpz.recommend(paper_store).equals(lists)
-    with pytest.raises(StoreError, match="version .* run `dwpz fit`"):
+    with pytest.raises(StoreError, match=r"version .* run `dwpz fit`"):
         dwpz.predict(paper_store, planted_data.ratings)
 
 
