@@ -15,7 +15,9 @@ def _joined(subjects: str, endings: str) -> str:
     return " ".join(subject + ending for subject in subjects.split() for ending in endings.split())
 
 
-_PERSONS = "user customer cust client member buyer shopper visitor subscriber listener student patron reviewer"
+_PERSONS = (
+    "user customer cust client member buyer shopper visitor subscriber listener student patron reviewer household"
+)
 _GOODS = "item product prod article sku movie film book anime song track game album video course recipe artist"
 _CODES = "id key code no nr num number uuid guid hash idx index ids"
 
@@ -36,7 +38,9 @@ ITEM = _tiers(
     _joined(_GOODS, _CODES + " sku") + " itemlist itemidlist lineitemname",
     f"isbn13 items products joke lineitemsku {' '.join(THINGS)}",
 )
-NAMED_ITEM = _tiers(_joined(_GOODS.removesuffix(" artist"), "title name"), "artist artistname")  # where no id is given
+NAMED_ITEM = _tiers(  # where no id is given
+    _joined(_GOODS.removesuffix(" artist"), "title name"), "artist artistname", "itemdescription productdescription"
+)
 RATING = _tiers(
     "rating myrating yourrating userrating bookrating overall stars starrating ratings",
     "score myscore reviewscore star grade thumb thumbs like liked vote",
@@ -52,6 +56,7 @@ TIME = _tiers(
     "time datetime ratedat daterated reviewtime eventtime updatedat",
     "date createdat reviewdate ratingdate orderdate invoicedate purchasedate",
 )
+ORDER_NUMBER = _tiers("ordernumber orderseq ordersequence")  # beside an order's id, it says which came first
 POSITION = _tiers("seq sequence step timestep position pos")
 BASKET = _tiers(
     _joined("basket order invoice receipt transaction", "id no nr number ref uuid") + " basket invoice",
@@ -63,6 +68,7 @@ EVENT = _tiers(
     "event action interaction behavior behaviour activity",
 )
 EVENT_ID = _tiers(_joined("event interaction review rating lineitem orderline orderitem", "id uuid"))
+STATUS = _tiers("linestatus orderlinestatus orderitemstatus", "orderstatus status", "financialstatus paymentstatus")
 RELEASE = _tiers(
     "releasedate released releasedon publicationdate publishdate published publishedat datepublished firstairdate"
 )

@@ -250,3 +250,21 @@ def test_a_file_is_read_the_same_against_its_own_schema(log, tmp_path):
     again = built(tmp_path, log, stored=first)
     assert (again.content, again.schema, first.schema.has("event")) == (first.content, first.schema, False)
     assert first.schema.clock != "position"
+
+
+@pytest.mark.parametrize("cells", [['"tea,jam"', "jam"], ["1 2", "2 3"], ["tea|jam", "jam|bun"]])
+def test_a_plural_name_shows_lists_that_are_too_few_or_too_even_to_show_themselves(cells, tmp_path):
+    rows = "".join(f"{user},{cell}\n" for user, cell in zip("ab", cells, strict=True))
+    assert len(built(tmp_path, "user,items\n" + rows).rows("item")) > 2
+    assert len(built(tmp_path, "user,item\n" + rows).rows("item")) == 2
+
+
+def test_orders_are_in_the_order_of_their_numbers(tmp_path):
+    read = built(tmp_path, "user_id,order_id,order_number,product_id\n1,70,2,5\n1,90,1,6\n")
+    assert (read.schema.clock, read.rows("item", "time", "basket")) == ("position", [("5", 2, "70"), ("6", 1, "90")])
+
+
+def test_a_household_and_a_description_will_do_for_ids(tmp_path):
+    assert built(tmp_path, "household_key,itemDescription,PIN_CODE\n7,milk,115\n").rows("user", "item") == [
+        ("7", "milk")
+    ]

@@ -186,3 +186,30 @@ def test_bad_input_makes_no_store_and_no_traceback(tmp_path):
     assert "r.csv, row 2" in result.stderr
     assert "\x1b" not in result.stderr
     assert not (tmp_path / "store").exists()
+
+
+def test_an_order_that_is_cancelled_later_is_no_purchase(tmp_path):
+    def orders(*statuses):
+        items = ["mug", "tin", "pot"]
+        return pl.DataFrame({"user": "ann", "item": items, "time": 1_700_000_000, "Order Status": statuses})
+
+    def bought():
+        totals = dwpz.events(tmp_path).group_by("item").agg(pl.col("count").sum())
+        return sorted(totals.filter(pl.col("count") != 0).rows())
+
+    dwpz.ingest(orders("paid", "paid", "Cancelled"), store=tmp_path)
+    assert bought() == [("mug", 1), ("tin", 1)]
+    dwpz.ingest(orders("shipped", "refunded", "Cancelled"), store=tmp_path, append=True)
+    assert bought() == [("mug", 1)]
+    dwpz.ingest(orders("shipped", "refunded", "Cancelled"), store=tmp_path, replace=True, event_column="none")
+    assert len(bought()) == 3
+
+
+def test_a_quiet_night_may_hold_only_guests_but_a_busy_one_has_lost_its_users(tmp_path):
+    def guests(rows):
+        return pl.DataFrame({"user": pl.Series([None] * rows, dtype=pl.String), "item": "mug"})
+
+    dwpz.ingest(pl.DataFrame({"user": ["ann"], "item": ["mug"]}), store=tmp_path)
+    assert not dwpz.ingest(guests(3), store=tmp_path, append=True).changed
+    with pytest.raises(InputError, match="no user in column"):
+        dwpz.ingest(guests(60), store=tmp_path, append=True)

@@ -15,7 +15,7 @@ from dwpz.io.scan.plan import Scan
 from dwpz.io.scan.sample import Piece, naming_rows
 from dwpz.io.scan.tally import Place, ScanTally
 from dwpz.io.schema.context import MOST_EVENT_TYPES
-from dwpz.io.schema.event_types import quantities, read_types
+from dwpz.io.schema.event_types import are_undone, quantities, read_types
 from dwpz.io.schema.events import EventSchema
 from dwpz.io.schema.scales import read_counts, read_ratings, rescaled, unrated_codes
 from dwpz.io.schema.sequences import unlisted
@@ -84,6 +84,7 @@ def _batch(scan: Scan, table: Table, start: int) -> tuple[pl.DataFrame, ScanTall
         kind=kinds,
         basket=respelled(cells["basket"]) if "basket" in roles else None,
         event_id=table.ids(roles["event_id"], gaps=True) if "event_id" in roles else None,
+        is_undone=are_undone(cells["status"]) if "status" in roles else False,
     )
     is_unvalued = events["value"].is_null() & (kinds.is_null() | ("rating" not in roles)) & ~is_other
     left_out = {"no item": is_other, "no rating" if "rating" in roles else "no count": is_unvalued}
@@ -154,11 +155,14 @@ def _tallied(
         ranges["ratings"] = _range(counted["value"].round_sig_figs(7) + 0.0)
         firsts |= {f"rating {rating:.4g}": place(values == rating) for rating in _range(values)}
     kinds = events["kind"].drop_nulls().value_counts(sort=True).head(MOST_EVENT_TYPES + 1)
+    # An undone order is a purchase and its return, so it also takes back what an earlier night stored of it.
+    undone = events.filter(pl.col("is_undone"), pl.col("value") > 0).with_columns(-pl.col("value"))
     rows = {
         "read": read,
         "events": len(events),
         "guests": events["user"].null_count(),
         "returns": 0 if scan.schema.has("rating") else (values < 0).sum(),
+        "undone": len(undone),
         "unrated": values.null_count(),
         "dated": is_dated,
         "timed": (times.head(100) % DAY != 0).any() or (times % DAY != 0).any(),
@@ -173,6 +177,7 @@ def _tallied(
         "encodings": {f"{table.encoding.replace(' ', '_')} {table.name}": 1} if table.encoding else {},
     }
     bad_rows = tuple((file, start, row, why, text[:10_000]) for file, row, why, text in bad.rows())
+    events = (pl.concat([events, undone]) if len(undone) else events).drop("is_undone")
     return events.cast(EVENT_COLUMNS), ScanTally(counts, firsts, ranges, bad_rows)
 
 

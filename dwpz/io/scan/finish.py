@@ -22,7 +22,7 @@ from dwpz.models.inputs import Clock
 log = logging.getLogger(__name__)
 
 _CROWD_ROWS, _CROWD_SHARE = 1000, 0.05
-_TELLING = 50  # this many ratings show which scale they are on
+_TELLING = 50  # this many rows show which scale their ratings are on, or that their users are missing
 
 
 def finish_scan(scan: Scan, tally: ScanTally) -> EventSchema:
@@ -47,6 +47,9 @@ def finish_scan(scan: Scan, tally: ScanTally) -> EventSchema:
         log.warning("%s; the first is %s", guests, tally.first("guests"))
     if rows["returns"]:
         log.info("%s row(s) are returns, and cancel purchases", f"{rows['returns']:,}")
+    if rows["undone"]:
+        undone = f"{rows['undone']:,} row(s) were cancelled or refunded, by column {schema.roles['status']!r}"
+        log.info("%s. Each is stored as a purchase and its return; --event-column none ignores the column", undone)
     if len(bad):
         write_listing(bad, Path(scan.options.bad_rows_file or listing_path(scan.name)))
     return schema
@@ -54,7 +57,8 @@ def finish_scan(scan: Scan, tally: ScanTally) -> EventSchema:
 
 def _refuse_empty(scan: Scan, tally: ScanTally) -> None:
     rows = tally.of("rows")
-    if rows["events"] > rows["guests"] or (scan.append and scan.stored and not rows["read"]):  # a quiet night
+    is_quiet = scan.append and scan.stored and rows["read"] == rows["guests"] < _TELLING
+    if rows["events"] > rows["guests"] or is_quiet:
         return
     if rows["guests"]:
         raise InputError(

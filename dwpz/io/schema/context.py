@@ -39,6 +39,10 @@ def find_context(table: Table, roles: Roles, are_ties_refused: bool = True) -> N
         free_columns(table, roles), names.BASKET
     )
     settle(table, roles, "basket", baskets[:1])
+    numbers = names.matching(filled_columns(table, roles), names.ORDER_NUMBER)
+    settle(
+        table, roles, "time", [c for c in numbers if table.frame[c].drop_nulls().str.contains(r"^\d{1,7}$").all()][:1]
+    )
     ids = names.all_matching(filled_columns(table, roles), names.EVENT_ID)
     settle(table, roles, "event_id", [column for column in ids if _tells_rows_apart(table, [column])][:1])
 

@@ -13,7 +13,7 @@ from dwpz.io.values import is_gap, parse_numbers
 
 _NOT_RATINGS = (
     *("price", "amount", "total", "cost", "revenue", "discount", "tax", "year", "age", "zip", "duration", "position"),
-    *("order", "reordered", "number", "dow", "day", "hour"),
+    *("order", "reordered", "number", "dow", "day", "hour", "code"),
 )
 _CLEARLY_COUNTED = 10  # rows
 _BY_CHANCE = 0.01  # the share of rows of data that may look as much like a header

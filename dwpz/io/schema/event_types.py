@@ -88,6 +88,13 @@ def quantities(
     return pl.DataFrame({"count": counts, "kind": kinds}).select(pl.when(count != 0).then(signed)).to_series()
 
 
+def are_undone(statuses: pl.Series) -> pl.Series:
+    """Whether each order was cancelled, returned or refunded in the end."""
+    words = type_names(statuses.cast(pl.String))
+    undone = [word for word in words.drop_nulls().unique() if _USUAL.get(names.plain(word), EventType("")).cancels]
+    return words.is_in([*undone, "void", "voided", "failed"]).fill_null(False)
+
+
 def _key(name: str) -> str:
     return name if name.startswith("-") else names.plain(name) or name
 

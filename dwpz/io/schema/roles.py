@@ -52,6 +52,8 @@ def find_roles(table: Table, options: ReadOptions, stored: Mapping[str, str], is
     elif "count" in roles and not roles["count"]:  # though each row is to count once, a return is no purchase
         signed = names.matching(free_columns(table, roles), names.COUNT)
         roles["returns"] = next(iter(signed), None)
+    if not roles.get("rating") and "event" not in roles:
+        settle(table, roles, "status", names.matching(free_columns(table, roles), names.STATUS)[:1])
     return roles
 
 

@@ -5,17 +5,20 @@ from dataclasses import replace
 
 import polars as pl
 
+from dwpz.io import names
 from dwpz.io.table import Table
 
 POSITION = "place in the list"  # the column that `unlisted` adds, counted from 1
 _SEPARATORS = ("|", ",", ";", " ")
+_PLURALS = ("items", "products", "ids", "list")
 _BRACKETED = r"(?s)^(\[.*\]|\(.*,.*\)|\{[^:]*\})$"  # as JSON, Python and PostgreSQL write lists
 
 
 def list_separator(table: Table, column: str) -> str | None:
     """What separates the entries, if the column holds lists.
 
-    An id may hold a separator too, as in `12|34` and `Red mug`. But lists differ in length, and share their entries.
+    An id may hold a separator too, as in `12|34` and `Red mug`. But lists differ in length and share their entries,
+    or stand under a name such as `items`.
     """
     if column in table.lists:
         return "|"
@@ -27,8 +30,9 @@ def list_separator(table: Table, column: str) -> str | None:
             entries, lengths = lists.explode().drop_nulls(), lists.list.len()
             are_ids = entries.str.contains(r"^[\w.-]*\d[\w.-]*$").all()
             are_shared = separator != " " and entries.n_unique() < 0.8 * len(cells)
-            is_common = (lengths > 1).sum() > len(cells) / 2
-            if is_bracketed or (is_common and lengths.n_unique() > 1 and (are_ids or are_shared)):
+            is_common = (lengths > 1).sum() >= len(cells) / 2
+            is_named = names.plain(column).endswith(_PLURALS) and (are_ids or separator != " ")
+            if is_bracketed or (is_common and (is_named or (lengths.n_unique() > 1 and (are_ids or are_shared)))):
                 return separator
     return "," if is_bracketed and cells.str.contains(r"""^\[['"\d]""").all() else None
 
