@@ -89,6 +89,14 @@ def test_small_bad_nights_are_refused_within_three(store_for, fault):
         [night(store, spoil(rows)) for rows in world.nights[:3]]
 
 
+def test_a_night_of_ids_that_the_item_table_lacks_is_refused_however_many_they_are(store_for):
+    store = store_for(SHOP)
+    for rows in *SHOP.nights[:3], SHOP.nights[3].with_columns(item="x" + pl.col("item")):
+        dwpz.ingest(rows, store=store, append=True)
+    with pytest.raises(GateError, match="known items"):
+        judge(store)
+
+
 BAD_EXPORTS = {
     "random items": (SHOP, lambda rows, items: (SHOP.drawn(rows, "item"), items), "changed or dropped"),
     "new ids": (SHOP, lambda rows, items: (rows.with_columns(user="c" + pl.col("user")), items), "100% of the"),

@@ -1,7 +1,9 @@
 """Format 1 stores with a past. The archive holds the script that wrote them, their inputs and their answers."""
 
 import shutil
+from dataclasses import replace
 from itertools import count
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -11,9 +13,12 @@ import dwpz
 from dwpz.errors import InputError, StoreError
 from dwpz.io.locations import object_store
 from dwpz.pipeline.fit import api as fitting
+from dwpz.pipeline.gate.checks import Gate
+from dwpz.pipeline.gate.history import history_of
 from dwpz.pipeline.migration.api import migrate_if_needed
 from dwpz.reporting.saved import saved_evaluations
 from dwpz.store.backends.memory import Memory
+from dwpz.store.runs import Run
 from dwpz.store.store import Store
 from tests.store.test_released import RELEASED, assert_as_saved
 
@@ -92,6 +97,23 @@ def test_a_job_that_replaces_its_log_goes_on_too(old):
     )
     dwpz.run(old / "job.toml")
     assert_totals(old / "purchases", log_of(old))
+
+
+def test_the_gate_does_not_hold_later_fits_to_a_holdout_of_totals(old):
+    def remembered():
+        run = Run.published(Store.open(old / "purchases"))
+        measured = replace(run.manifest, metrics={"holdout_ndcg": 0.2, "holdout_ndcg_error": 0.01})
+        run = SimpleNamespace(
+            store=run.store, plan=run.plan, manifest=measured
+        )  # too small for a real holdout
+        Gate(run.store, None, 0.2, 0.03, force=False).record(run)
+        return history_of(run)[-1].figures
+
+    dwpz.migrate(old / "purchases")
+    assert "holdout_ndcg" not in remembered()
+    dwpz.ingest(log_of(old), old / "items.csv", store=old / "purchases")
+    dwpz.fit(old / "purchases")
+    assert "holdout_ndcg" in remembered()
 
 
 def test_a_store_that_was_never_fitted_keeps_counts_without_times(old):

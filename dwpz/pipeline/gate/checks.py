@@ -6,7 +6,7 @@ from dataclasses import replace
 from dwpz.errors import GateError, StoreError
 from dwpz.pipeline.cluster.session import Session
 from dwpz.pipeline.gate.evidence import Evidence, measure_night
-from dwpz.pipeline.gate.history import comparable, held_out, history_of, verdict_of
+from dwpz.pipeline.gate.history import comparable, flatters_lists, held_out, history_of, verdict_of
 from dwpz.pipeline.gate.judging import REFUSED, holdout_shortfall, live_shortfalls
 from dwpz.pipeline.gate.nights import DataChange, SuspectData, unjudged_changes
 from dwpz.store.log import EventLog
@@ -85,6 +85,8 @@ class Gate:
     def record(self, run: Run) -> None:
         if self.served is None or self.served.plan.run != run.plan.run or self._tonight:
             verdict = verdict_of(run.manifest, self._tonight)
+            if flatters_lists(run):
+                verdict.figures.pop("holdout_ndcg", None)
             doubts = () if self._forced else (*verdict.doubts, *self._doubts)
             save_verdicts(self.store, [*self._history, replace(verdict, forced=self._forced, doubts=doubts)])
 

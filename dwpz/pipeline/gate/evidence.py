@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
+from dwpz.data.descriptions import filled
 from dwpz.errors import StoreError
 from dwpz.evaluation.answers import Relevance, has_only_views
 from dwpz.models.inputs import People
@@ -67,8 +69,8 @@ def _remembered(log: EventLog, sample: People) -> tuple[People, tuple[int, int]]
 
 def _known_items(old: EventLog, new: EventLog, arrivals: Arrivals) -> Figure | None:
     """The share of the arrivals whose item is not just an id that nothing else knows."""
-    listed = new.catalogue.keys[new.catalogue.available] if new.item_columns else old.catalogue.keys
-    known = np.isin(arrivals.items, np.append(old.catalogue.keys, listed))
+    described = reduce(np.logical_or, (filled(each.values) for each in new.item_columns), new.catalogue.titles != "")
+    known = np.isin(arrivals.items, np.append(old.catalogue.keys, new.catalogue.keys[described]))
     return mean_figure(known.astype(np.float64), arrivals.users, arrivals.items)
 
 

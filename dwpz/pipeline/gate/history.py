@@ -5,9 +5,13 @@ from dataclasses import replace
 
 from dwpz.evaluation.signals import HELD_OUT, LIVE
 from dwpz.pipeline.gate.figures import pooled
+from dwpz.store.events.reader import LogReader
 from dwpz.store.manifest import Manifest, Plan
 from dwpz.store.runs import Run
+from dwpz.store.snapshots import load_snapshot
 from dwpz.store.verdicts import Figure, Verdict, verdicts_until
+
+_MOSTLY = 0.75
 
 
 def history_of(served: Run) -> list[Verdict]:
@@ -49,6 +53,14 @@ def held_out(manifest: Manifest) -> dict[str, Figure]:
     soft = plan.task == "classifier" or plan.settings.model == "paper"
     names = [name for name in HELD_OUT if f"{name}_error" in metrics and (soft or name != "soft_accuracy")]
     return {name: Figure(metrics[name], metrics[f"{name}_error"]) for name in names}
+
+
+def flatters_lists(run: Run) -> bool:
+    """A migrated total hides its earlier purchases, so a holdout takes a repeat, which is easy, for a discovery."""
+    layout = load_snapshot(run.store, run.plan.snapshot).log
+    if layout is None or not layout.nights[0].migrated or not LogReader(run.store, layout).has_totals:
+        return False
+    return layout.nights[0].rows > _MOSTLY * layout.counts.events
 
 
 def _basis(plan: Plan) -> str:
