@@ -1,6 +1,6 @@
 """`hybrid`, as the batch job, serving and evaluation see it: a ranker for lists, and a rating model for p_like."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -38,6 +38,11 @@ def _distinct(asked: Rows) -> tuple[Rows, np.ndarray]:
     pairs, places = np.unique(asked.pair_keys, return_inverse=True)
     owners, items = np.divmod(pairs, asked.width)
     return Rows.from_lengths(np.bincount(owners, minlength=len(asked)), items, 0 * items, asked.width), places
+
+
+def _reading_cost(people: People) -> np.ndarray:
+    """What reading each history takes, in candidates' worth."""
+    return people.events.lengths // 2 + 16
 
 
 class Hybrid:
@@ -81,7 +86,7 @@ class Hybrid:
         return replace(self._rating.fallback(people), list_weights=fits.weights) if self._rated else fits
 
     def _list_fits(self, people: People, optimise: bool) -> Fits:
-        fitted = [self._ranker.fit(people.take(rows), optimise) for rows in batches(people.events.lengths // 4 + 1)]
+        fitted = [self._ranker.fit(people.take(rows), optimise) for rows in batches(_reading_cost(people))]
         sharing, few, nothing = (
             self._context.settings.sharing,
             people.events.lengths < 2,
@@ -103,17 +108,6 @@ class Hybrid:
             return self._ranker.read(people, fits.list_weights)
         return self._ranker.read(people, fits.weights, fits.bandwidths[:, 0])
 
-    def _scored(
-        self, people: People, fits: Fits, sizes: np.ndarray, asked: Callable[[np.ndarray, HistoryView], Rows], keep: int
-    ) -> Scored:
-        """In batches. `asked` gives some rows' candidates, of which each person's `keep` best come back in order."""
-        parts = []
-        for rows in batches(sizes + people.events.lengths // 2):
-            view = self._read(people.take(rows), take(fits, rows))
-            scored = self._ranker.score(view, asked(rows, view))
-            parts.append(scored.best(keep) if keep else scored)
-        return Scored(Rows.stack([part.chances for part in parts]), np.concatenate([part.because for part in parts]))
-
     def _dislike_penalty(self, p_like: np.ndarray) -> np.ndarray:
         """Keeps an item that the user would probably dislike from leading a list, however likely they are to try it."""
         return np.minimum(p_like / np.float32(self._context.config.ranking.dislike_below), 1)
@@ -122,52 +116,39 @@ class Hybrid:
         return np.nan_to_num(p_like * self._dislike_penalty(p_like), nan=1)
 
     def predict(self, people: People, fits: Fits, asked: Rows) -> np.ndarray:
-        return (
-            self._rating.predict(people, fits, asked)
-            if self._rated
-            else np.full(len(asked.columns), np.nan, np.float32)
-        )
+        if self._rated:
+            return self._rating.predict(people, fits, asked)
+        return np.full(len(asked.columns), np.nan, np.float32)
 
     def score(self, people: People, fits: Fits, asked: Rows) -> np.ndarray:
-        distinct, places = _distinct(asked)
-        chances = self._scored(people, fits, distinct.lengths + 8, lambda rows, _: distinct.take(rows), 0).chances
-        return (chances.values * self._liking(self.predict(people, fits, distinct)))[places]
+        (distinct, places), chances = _distinct(asked), []
+        for rows in batches(distinct.lengths + _reading_cost(people)):
+            view = self._read(people.take(rows), take(fits, rows))
+            chances.append(self._ranker.score(view, distinct.take(rows)).chances.values)
+        return (np.concatenate(chances) * self._liking(self.predict(people, fits, distinct)))[places]
 
     def rank(
         self, people: People, fits: Fits, top: int, allowed: np.ndarray | None, barred: Rows, among: Rows | None = None
     ) -> Lists:
+        ranker, parts = self._ranker, []
         if among is not None:
             among = _distinct(among)[0]
             among = among.keep((locate(barred, among) < 0) & (True if allowed is None else allowed[among.columns]))
-        sizes = np.full(len(people), self._ranker.candidate_count(top, allowed)) if among is None else among.lengths + 8
-        parts = []
-        for rows in batches(sizes // 8):
-            some, fitted, left_out = people.take(rows), take(fits, rows), barred.take(rows)
-
-            def asked(few: np.ndarray, view: HistoryView, rows: np.ndarray = rows, left_out: Rows = left_out) -> Rows:
-                return (
-                    self._ranker.candidates(view, top, allowed, left_out.take(few))
-                    if among is None
-                    else among.take(rows[few])
-                )
-
-            parts.append(
-                self._lists(
-                    some, fitted, self._scored(some, fitted, sizes[rows], asked, 2**30 if self._rated else top), top
-                )
-            )
+        sizes = ranker.candidate_count(top, allowed) if among is None else among.lengths
+        for rows in batches(sizes + _reading_cost(people)):
+            some, fitted = people.take(rows), take(fits, rows)
+            view = self._read(some, fitted)
+            asked = ranker.candidates(view, top, allowed, barred.take(rows)) if among is None else among.take(rows)
+            parts.append(self._best(some, fitted, ranker.score(view, asked), top))
         return concatenate(parts)
 
-    def _lists(self, people: People, fits: Fits, scored: Scored, top: int) -> Lists:
-        """The chances come best first. p_like can only lower a score, so it is not needed far down a list."""
-        chances = scored.chances
-        p_like, ranks = (
-            np.full(len(chances.columns), np.nan, np.float32),
-            np.arange(len(chances.columns)) - chances.starts[chances.owners],
-        )
+    def _best(self, people: People, fits: Fits, scored: Scored, top: int) -> Lists:
+        """p_like can only lower a score, so it is not needed for a chance that is below the list's last score."""
+        scored = scored.best(scored.chances.width if self._rated else top)
+        chances, p_like = scored.chances, np.full(len(scored.because), np.nan, np.float32)
         if not self._rated:
             return Lists(chances, p_like, scored.because)
-        first = ranks < top + top // 2
+        first = np.arange(len(p_like)) - chances.starts[chances.owners] < top + top // 2
         p_like[first] = self.predict(people, fits, chances.keep(first))
         leaders = best_rows(chances.with_values(chances.values * self._liking(p_like)).keep(first), top)
         rivals = ~first & (chances.values >= np.append(leaders.values, 0)[leaders.starts[1:] - 1][chances.owners])
@@ -178,10 +159,8 @@ class Hybrid:
         return Lists(best_rows(scores, top), p_like[known][best], scored.because[known][best])
 
     def explain(self, person: People, fits: Fits, item: int) -> Explanation:
-        asked, view = (
-            Rows.from_lengths(np.ones(1, np.int64), np.array([item]), np.zeros(1), person.events.width),
-            self._read(person, fits),
-        )
+        asked = Rows.from_lengths(np.ones(1, np.int64), np.array([item]), np.zeros(1), person.events.width)
+        view = self._read(person, fits)
         factors = {"chance of being next": float(self._ranker.score(view, asked).chances.values[0])}
         if self._rated:
             p_like = self.predict(person, fits, asked)

@@ -41,7 +41,7 @@ def _best_weights(shares: np.ndarray, labels: Rows, multiples: np.ndarray, floor
 def fit_mixture(retriever: Retriever, queries: ListQueries, split: ListSplit, seed: int) -> Mixture:
     """On the candidates that equal weights find. The likelihood over the whole catalogue would be spent on its tail."""
     people, components = queries.people, retriever.components
-    shared = np.array([name.startswith(("demand", "attributes")) for name in components])
+    shared = np.array([name.startswith(("demand", "attributes")) and "closings" not in name for name in components])
     equal = Mixture(np.array([shared / shared.sum(), np.full(len(shared), 1 / len(shared))], np.float32), components)
     histories = retriever.reader(people.events)
     view = view_of(retriever, people, histories, retriever.fit(people, histories), equal)
