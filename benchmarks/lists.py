@@ -56,7 +56,9 @@ class Peers:
         return lambda users: np.tile(events.minimum(1).sum(axis=0), (len(users), 1))
 
     def own(self, events: csr_array) -> Scorer:
-        return lambda users: events[users].toarray()
+        """Popularity breaks the ties within a basket."""
+        sales = self.faded(14).sum(axis=0)
+        return lambda users: events[users].toarray() + 1e-3 * sales / sales.max()
 
     def ease(self, events: csr_array, histories: csr_array, penalty: float) -> Scorer:
         head = np.argsort(-events.sum(axis=0))[:EASE_ITEMS]
