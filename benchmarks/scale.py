@@ -6,7 +6,7 @@
     python benchmarks/scale.py 1000000 --night --serve --project
 
 Prints a Markdown table with a row for each size and number of workers. Work is CPU time. The driver's share includes
-Dask's scheduler, and memory is the peak of the largest process.
+Dask's scheduler, and memory is the peak of the largest process. It needs Linux.
 """
 
 import subprocess
@@ -71,8 +71,9 @@ def run_job(job: Path, workers: int) -> Measured:
         cluster.scheduler.add_plugin(graph)
         client.register_plugin(Costs())
         dwpz.run(job, cluster=client)
-        seconds, peaks = time.perf_counter() - started, client.run(peak_bytes).values()
+        seconds = time.perf_counter() - started
         time.sleep(0.5)  # for the last tasks' costs to arrive
+    peaks = [max(stage.peak_bytes) for stage in graph.stages()]
     return Measured(seconds, time.process_time(), max(peak_bytes(), *peaks), graph.stages())
 
 

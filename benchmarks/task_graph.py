@@ -2,10 +2,10 @@
 
 import heapq
 import math
-import resource
 import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -22,13 +22,13 @@ class Stage:
     name: str
     seconds: list[float]  # of CPU, for each task
     bytes_read: list[int]
-    peak_bytes: list[int]  # of the worker, up to the task's end
+    peak_bytes: list[int]  # of the worker, during the task
     held_bytes: list[int]  # at its end
     after: frozenset[str]
 
 
 def peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def _used() -> tuple[float, int]:
@@ -45,6 +45,7 @@ class Costs(WorkerPlugin):
 
     def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
         if finish == "executing":
+            Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far
             self._before[key] = _used()
         elif start == "executing" and key in self._before:
             cost = [now - then for now, then in zip(_used(), self._before.pop(key), strict=True)]

@@ -136,9 +136,9 @@ class RecommenderRun(Run):
             self._shared[step_name] = self.store.cached(self.path(f"shared/{step_name}"), self.steps[step_name].result)
         return self._shared[step_name]
 
-    @cached_property
+    @property
     def context(self) -> Context:
-        """Without a parent, which only the steps of an incremental fit are given."""
+        """Without a parent. It is not kept, since a cycle with the run would keep every loaded array after a task."""
         log, settings = self.log, self.plan.settings
         return Context(log.summary, log.catalogue.keys, self.content, settings, self.config, self.shared, self._people)
 

@@ -1,6 +1,7 @@
 """How much memory a worker may really use. A job that needs more is refused before it starts."""
 
 import ctypes
+import gc
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from dwpz.errors import InputError
 
 LEAST_BYTES = 300_000_000  # Python and the libraries
-_TRIM_ABOVE = 600_000_000  # below this, faulting the pages in again is not worth it
+_TRIM_ABOVE, _COLLECT_ABOVE = 600_000_000, 1_200_000_000  # below these, it is not worth the time
 
 
 def parse_memory(memory: str | int) -> int:
@@ -45,10 +46,13 @@ def _cgroup_limits(root: Path) -> Iterator[int]:
 
 
 def release_freed_memory() -> None:
-    """glibc keeps what a task has freed, so that one step's peak would add to the next one's."""
+    """glibc keeps what a task has freed, and cycles keep its arrays, so one step's peak would add to the next's."""
     import psutil
 
-    if psutil.Process().memory_info().rss > _TRIM_ABOVE and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+    process = psutil.Process()
+    if process.memory_info().rss > _COLLECT_ABOVE:
+        gc.collect()
+    if process.memory_info().rss > _TRIM_ABOVE and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
