@@ -57,6 +57,14 @@ def test_fresh_events_give_what_the_whole_history_would(client, served_store, sh
     assert first not in expected["item"] and reply.json()["unknown_items"] == ["retired"]
 
 
+def test_a_store_of_purchases_takes_a_fresh_view_which_does_not_bar_its_item(client):
+    def listed(event):
+        reply = client.post("/recommend", json={"events": [{"item": "2", "event": event}], "top": 1000})
+        return {row["item"] for row in reply.json()["items"]}
+
+    assert listed("view") - listed("purchase") == {"2"}
+
+
 def test_a_basket_and_similar_items(client, served_store):
     expected = dwpz.recommend(served_store, history=["2", "4"])
     assert_same(client.get("/recommend?item=2&item=4"), expected)

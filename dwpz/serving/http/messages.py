@@ -56,7 +56,7 @@ class Event(Message):
     item: Text
     time: datetime | None = Field(None, description="ISO 8601 (UTC unless it says) or epoch seconds. By default, now.")
     value: float | None = Field(None, ge=-1e9, le=1e9, description="A rating, or in a store of purchases a quantity.")
-    event: Text | None = Field(None, description="One of the store's event types, such as view.")
+    event: Text | None = Field(None, description="A usual event type, such as view, or one of the store's.")
 
     def fresh(self) -> FreshEvent:
         seconds = None if self.time is None else self.time.replace(tzinfo=self.time.tzinfo or UTC).timestamp()

@@ -33,7 +33,7 @@ class FreshEvent:
     item: Any  # an id
     time: float | None = None  # seconds since 1970; those without one are a basket that is being filled now
     value: float | None = None  # a rating, or a quantity
-    event: str | None = None  # a kind of event that the store knows, such as "view"
+    event: str | None = None  # a usual kind of event, such as "view", or one that the store knows
 
 
 @dataclass(frozen=True)
@@ -125,9 +125,12 @@ def _kind(run: ServedRun, event: FreshEvent) -> tuple[float, bool]:
     """Its weight, and whether it keeps the item out of lists."""
     if event.event is None:
         return 1.0, True
-    kinds = {kind.name: kind for kind in run.schema.event_types if not kind.cancels}
-    if (kind := kinds.get("_".join(event.event.lower().replace("-", " ").split()))) is None:
-        raise InputError(f"A fresh event cannot be of the kind {event.event!r}. Use {', '.join(kinds) or 'no kind'}.")
+    from dwpz.io.schema.event_types import meaning_of
+
+    kind = meaning_of("_".join(event.event.lower().replace("-", " ").split()), {}, run.schema.event_types)
+    if kind is None or kind.cancels:
+        names = dict.fromkeys(["view", "purchase", *(each.name for each in run.schema.event_types if not each.cancels)])
+        raise InputError(f"A fresh event cannot be of the kind {event.event!r}. Use one such as {', '.join(names)}.")
     return kind.weight, kind.consumes
 
 
