@@ -99,11 +99,13 @@ def export_exists(export: Export) -> bool:
 
 
 def erase_forgotten(export: Export, store: Store) -> None:
-    """Takes forgotten users out of the files that an earlier night wrote, for a night that does not replace them."""
-    if export.kind in ("similar", "together") or export.table is not None or not store.has(FORGOTTEN):
+    """Takes forgotten users out of what an earlier night wrote, for a night that does not replace it."""
+    if export.kind in ("similar", "together") or not store.has(FORGOTTEN):
         return
     forgotten = ForgottenUsers(store)
-    if export.destination.is_folder:
+    if export.table is not None:
+        databases.delete_users(export.output, export.table, lambda users: without_forgotten(users, forgotten))
+    elif export.destination.is_folder:
         erase_from_versions(export.output, forgotten)
     elif exists(export.output):
         remove_drafts(export.output)

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from dwpz.errors import InputError
-from dwpz.io.databases import has_table, read_query, reading, replace_table
+from dwpz.io.databases import delete_users, has_table, read_query, reading, replace_table
 from dwpz.io.locations import redacted
 from tests.databases.helpers import sql
 from tests.servers import PASSWORD
@@ -154,3 +154,13 @@ def test_reading_makes_no_sqlite_file(tmp_path):
     with pytest.raises(InputError, match="no SQLite file"):
         list(read_query(f"sqlite:///{tmp_path}/typo.db", "SELECT 1"))
     assert not list(tmp_path.iterdir())
+
+
+def test_users_are_deleted_by_their_exact_ids_and_other_tables_are_left_alone(database):
+    rows = pl.DataFrame({"user": ["7", "007", "o'x", "7"]})
+    for table, frame in {"lists": rows, "empty": rows.clear(), "other": rows.rename({"user": "item"})}.items():
+        replace_table([frame], database, table)
+    for table in "lists", "empty", "other", "absent":
+        delete_users(database, table, lambda users: users.filter(user="007"))
+    assert pl.concat(read_query(database, "SELECT * FROM lists")).rows() == [("007",)]
+    assert len(pl.concat(read_query(database, "SELECT * FROM other"))) == 4

@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import dwpz
 from dwpz.cli.main import main
 from dwpz.errors import GateError, InputError
+from dwpz.io.databases import read_query
 from dwpz.io.options import ReadOptions
 from dwpz.pipeline import exports
 from dwpz.pipeline.jobs.job_file import Evaluate, ExportTable, Fit, GateTable, Ingest, read_job
@@ -133,12 +134,14 @@ def test_a_bad_append_left_by_an_interrupted_job_costs_no_sound_night(folder, pl
 
 
 def test_a_refused_night_still_takes_forgotten_users_out_of_yesterdays_export(folder, planted_data):
-    job = job_in(folder, '[[export]]\noutput = "top.csv"')
-    dwpz.recommend(folder / "store").write_csv(folder / "top.csv")
+    tables = "".join(f'\n[[export]]\noutput = "sqlite:///shop.db"\ntable = "{name}"' for name in ("top", "not_yet"))
+    job, url = job_in(folder, '[[export]]\noutput = "top.csv"' + tables), f"sqlite:///{folder}/shop.db"
+    dwpz.recommend(folder / "store", output=url, table="top").write_csv(folder / "top.csv")
     dwpz.forget(folder / "store", "8")
     planted_data.ratings.head(2000).write_csv(folder / "ratings.csv")
     assert run_command(job)["exit_code"] == 3
     assert set(pl.read_csv(folder / "top.csv")["user"]) == set(range(1, 121)) - {8}
+    assert set(pl.concat(read_query(url, "SELECT user FROM top"))["user"].cast(int)) == set(range(1, 121)) - {8}
 
 
 def test_the_shops_job_writes_every_placement(tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import polars as pl
@@ -50,6 +50,21 @@ def replace_table(frames: Iterable[pl.DataFrame], url: str, table: str) -> int:
             cursor.execute(f"CREATE TABLE {target} AS SELECT * FROM {staging}")
         cursor.connection.commit()
     return rows
+
+
+def delete_users(url: str, table: str, kept: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+    """Delete the rows of all but the users whom `kept` leaves in a frame of them, if there is such a table."""
+    with connected(url, f"change the table {table!r} in", writing=True) as cursor:
+        target = _identifier(cursor, url, table)
+        if not _exists(cursor, url, table, target) or "user" not in dict(_columns(cursor, target)):
+            return
+        user, parameter = 'CAST("user" AS text)', "?" if is_sqlite(url) else "$1"
+        query = f'SELECT DISTINCT {user} AS "user" FROM {target} WHERE "user" IS NOT NULL'
+        users = pl.DataFrame(cursor.execute(query).fetch_arrow_table()).cast(pl.String)
+        cursor.connection.commit()  # SQLite waits for another writer only in a transaction that has read nothing yet
+        if gone := users.join(kept(users), on="user", how="anti").rows():
+            cursor.executemany(f"DELETE FROM {target} WHERE {user} = {parameter}", gone)
+            cursor.connection.commit()
 
 
 def _identifier(cursor: Any, url: str, table: str) -> str:
