@@ -208,3 +208,8 @@ def test_items_without_ratings_are_favourites_unless_a_column_may_hold_them(hist
     assert history("2\n4\n")[0] == {2: 5, 4: 5}
     with pytest.raises(InputError, match="is column 'mark' a rating"):
         history("item,mark\n2,1\n")
+
+
+def test_a_cancelled_order_is_no_purchase_in_a_history_either(history):
+    orders = "user,item,status\na,0,paid\na,1,cancelled\n"
+    assert list(history(orders, ratings=orders)[0]) == [0]

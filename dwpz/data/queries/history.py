@@ -19,7 +19,7 @@ from dwpz.io.ids import respelled
 from dwpz.io.schema.choosing import Roles
 from dwpz.io.schema.context import find_context
 from dwpz.io.schema.doubts import holds_times, refuse_possible_ratings
-from dwpz.io.schema.event_types import event_types, quantities, read_types
+from dwpz.io.schema.event_types import are_undone, event_types, quantities, read_types
 from dwpz.io.schema.events import EventSchema
 from dwpz.io.schema.scales import Range, parse_scale, read_counts, read_ratings, rescaled, unrated_codes
 from dwpz.io.schema.sequences import POSITION, list_separator, unlisted
@@ -71,6 +71,8 @@ def read_history(
         usable = (values := quantities(counts, kinds, {}, schema.event_types)).is_not_null()
     if left_out := (~usable).sum():
         log.warning("%s: left out %d row(s) with no %s", table.name, left_out, "rating" if summary.scale else "count")
+    if status := roles.get("status"):
+        usable &= ~(are_undone(table.frame[status]) & (values > 0))
     unmatched = _unmatched(table, [column for role in ("item", "title", "year") if (column := roles.get(role))], items)
     if not (usable := usable & pl.Series(items >= 0)).any():
         ids, titles = (listed(texts[:3].tolist()) for texts in (catalogue.ids, catalogue.titles))
