@@ -103,9 +103,7 @@ def test_the_gate_does_not_hold_later_fits_to_a_holdout_of_totals(old):
     def remembered():
         run = Run.published(Store.open(old / "purchases"))
         measured = replace(run.manifest, metrics={"holdout_ndcg": 0.2, "holdout_ndcg_error": 0.01})
-        run = SimpleNamespace(
-            store=run.store, plan=run.plan, manifest=measured
-        )  # too small for a real holdout
+        run = SimpleNamespace(store=run.store, plan=run.plan, manifest=measured)  # too small for a real holdout
         Gate(run.store, None, 0.2, 0.03, force=False).record(run)
         return history_of(run)[-1].figures
 
