@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, span
+from distributed.protocol.pickle import dumps, loads
 
 from dwpz.errors import ClusterError
 from dwpz.pipeline.cluster.memory import release_freed_memory
@@ -52,12 +53,12 @@ class DaskTasks(Tasks):
     ) -> Future:
         if self.client.status != "running":
             raise self._lost()
-        # A task that takes others' results frees their memory, so it goes before those that would make more.
-        priority = int(any(isinstance(argument, Future) for argument in arguments))
+        inputs = {place: given for place, given in enumerate(arguments) if isinstance(given, Future)}
+        call = dumps((function, [None if place in inputs else given for place, given in enumerate(arguments)]))
         key, phase = (f"{name}-{self._attempt}", index, next(self._serials)), self._phase_of(name)
-        future = self.client.submit(
-            _call, function, list(after), *arguments, key=key, retries=_RETRIES, priority=priority
-        )
+        # A task that takes others' results frees their memory, so it goes before those that would make more.
+        priority = int(bool(inputs))
+        future = self.client.submit(_run, call, inputs, list(after), key=key, retries=_RETRIES, priority=priority)
         future.add_done_callback(lambda _: self._meter.finish(phase))
         return future
 
@@ -118,11 +119,17 @@ class DaskTasks(Tasks):
         return ClusterError(f"The connection to the scheduler was lost, or it cancelled the job. {_RESUME}")
 
 
-def _call(function: Callable[..., Any], _after: list[Any], *arguments: Any) -> Any:
+def _run(call: bytes, inputs: dict[int, Any], _after: list[Any]) -> Any:
     try:
-        return function(*arguments)
+        return _called(call, inputs)
     finally:
         release_freed_memory()
+
+
+def _called(call: bytes, inputs: dict[int, Any]) -> Any:
+    """A worker keeps a task's arguments for as long as its future. As objects, they would keep all that they load."""
+    function, arguments = loads(call)
+    return function(*(inputs.get(place, given) for place, given in enumerate(arguments)))
 
 
 def _next(ended: SimpleQueue[Future]) -> Future:
