@@ -144,3 +144,14 @@ def test_other_users_events_help():
         lists = model.rank(fitted.people, model.fit(fitted.people), 10, None, fitted.people.barred(False))
         scores[sharing] = ndcg(lists.scores.columns.reshape(-1, 10), wanted)
     assert scores["learned"] > 1.5 * scores["own"] > 0
+
+
+def test_a_disliked_item_is_never_the_reason(sample):
+    model, people, _ = sample
+    events = people.events
+    disliked = events.items % 2 == 0
+    changed = {"values": np.where(disliked, 1, 5)} if people.feedback == "ratings" else {"weights": 1 - 2 * disliked}
+    people = replace(people, events=replace(events, **{name: one.astype(np.float32) for name, one in changed.items()}))
+    because = model.rank(people, model.fit(people), 50, None, people.barred(True)).because
+    assert (because >= 0).any()
+    assert (because[because >= 0] % 2 == 1).all()

@@ -89,6 +89,6 @@ class Ranker:
         best, because = np.zeros(len(asked.columns), np.float32), np.full(len(asked.columns), -1, np.int32)
         for terms, items in described.sums.strongest.values():
             because, best = np.where(terms > best, items, because), np.maximum(terms, best)
-        because[described.own] = asked.columns[described.own]
+        because[described.own] = np.where(described.repeats["habit, taste"] < 0, -1, asked.columns[described.own])
         odds = np.exp(np.clip(self.logits(described), -60, 10))
         return Scored(asked.with_values(odds / (1 + odds)), because)

@@ -29,6 +29,7 @@ class HistoryView:
     entries: np.ndarray  # where each of those is in the histories
     windows: dict[str, np.ndarray]  # a weight for each of those
     queries: dict[str, TableQuery]  # by table. Each window's weights make its sum a distribution over the catalogue
+    credits: dict[str, np.ndarray]  # by item-to-item table: each row's weight as a reason, which is 0 for a dislike
     masses: dict[str, np.ndarray]  # by table: what the first window's sum was divided by
 
     @property
@@ -66,7 +67,7 @@ def view_of(
     latest = histories.latest(retriever.history_items)
     table, points = histories.table[:, latest], histories.items.keep(latest)
     points = points.with_values(np.where(points.values > 0, points.values, _DISLIKE * (table[own.TASTE] < 0)))
-    windows, queries, masses = _windows(retriever, points, table, preferences.bandwidths), {}, {}
+    windows, queries, credits, masses = _windows(retriever, points, table, preferences.bandwidths), {}, {}, {}
     started, near = (points.lengths > 0).astype(np.intp), table[own.PLACE] < _SEQUENCE_ITEMS
 
     def rows_and_weights(name: str) -> tuple[Rows, list[np.ndarray]]:
@@ -93,4 +94,6 @@ def view_of(
             scaled[at] = weight / np.repeat(mass, lengths)
             scaled[-1] += scaled[at] * np.repeat(mixture.weight(f"{name}, {window}")[started], lengths)
         queries[name] = TableQuery(retriever.tables[name], rows.with_values(scaled[-1]), scaled[:-1])
-    return HistoryView(histories, preferences, points, np.flatnonzero(latest), windows, queries, masses)
+        if name in ITEM_TABLES:
+            credits[name] = scaled[-1] * (table[own.TASTE, near if name in SEQUENCE_TABLES else slice(None)] >= 0)
+    return HistoryView(histories, preferences, points, np.flatnonzero(latest), windows, queries, credits, masses)

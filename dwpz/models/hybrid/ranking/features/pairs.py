@@ -1,6 +1,6 @@
 """Features of a person and an item together: Parzen sums over the person's history. Also gathers all features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,7 +44,8 @@ def gather(retriever: Retriever, view: HistoryView, asked: Rows) -> TableSums:
     shares = {f"demand, {name}": values[asked.columns] for name, values in retriever.demand.items()}
     sharpened, strongest = {}, {}
     for name, query in view.queries.items():
-        sums, items = table_sums(query, asked)
+        credited = query.rows.with_values(view.credits.get(name, query.rows.values))
+        sums, items = table_sums(replace(query, rows=credited), asked)
         shares |= {f"{name}, {window}": sums[at] for at, window in enumerate(retriever.windows[name])}
         if name in ITEM_TABLES:
             sharpened[name], strongest[name] = sums[SHARPENED], (sums[STRONGEST], items)
