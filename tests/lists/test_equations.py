@@ -14,7 +14,7 @@ from dwpz.models.hybrid.retrieval.bandwidths import fit_bandwidths
 from dwpz.models.hybrid.retrieval.config import RetrievalConfig
 from dwpz.models.hybrid.retrieval.content import overlaps
 from dwpz.models.hybrid.retrieval.counts import cooccurrence, transitions
-from dwpz.models.hybrid.retrieval.factors import cosines
+from dwpz.models.hybrid.retrieval.factors import SHARPNESS, cosines, kernel_masses
 from dwpz.models.hybrid.retrieval.neighbours import build_sources, fit_weights, nearest
 from dwpz.models.hybrid.retrieval.ridge import ease
 from dwpz.models.hybrid.retrieval.search import SHARPENED, TableQuery, reverse_sums, search, table_sums
@@ -110,13 +110,15 @@ def test_the_search_finds_the_best_of_the_whole_catalogue():
     np.testing.assert_allclose(dense(found), exact * (exact >= np.sort(exact)[:, [-12]]), rtol=1e-5)
 
 
-def test_cosines_of_factors_and_overlaps_of_content():
+def test_kernels_in_factor_space_and_on_content():
     vectors, terms = unit(np.random.default_rng(0).normal(size=(ITEMS, 64))).astype(np.float32), sparse(12, ITEMS, 20)
     people, asked = as_rows(sparse(13, 9, share=0.5)), as_rows(sparse(14, 9))
     weights = np.array([people.values, people.values**2])
     windows = np.array([dense(people), dense(people) ** 2])
     exact = np.array([unit(window @ vectors) @ vectors.T for window in windows])
     np.testing.assert_allclose(cosines(people, weights, asked, vectors), at(exact, asked), atol=1e-5)
+    exact = np.array([dense(people) @ np.exp(sharpness * (vectors @ vectors.T - 1)) for sharpness in SHARPNESS])
+    np.testing.assert_allclose(kernel_masses(people, asked, vectors), at(exact, asked), rtol=1e-4)
     exact = windows @ terms @ terms.T
     np.testing.assert_allclose(overlaps(people, weights, asked, as_rows(terms)), at(exact, asked), rtol=1e-4)
 

@@ -28,7 +28,7 @@ class RetrievalConfig:
     rank: int = 256  # at most, of the SVD of users by items
     sequence_rank: int = 96  # at most, of the SVD of the transition counts
     factor_entries: int = 12_000_000  # the rank is lower where items times rank would pass this
-    kernel_items: int = 64  # the latest distinct items of a user that the bandwidth and the two-step sums read
+    kernel_items: int = 64  # the latest distinct items of a user that carry a kernel in factor space
 
     neighbours: int = 64  # other users with a weight of their own
     episode_events: int = 8  # the length of the stretches of others' histories that the latest items are matched to

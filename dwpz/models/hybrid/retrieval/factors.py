@@ -1,4 +1,4 @@
-"""Truncated SVDs that place items in a space where cosines can reach past the entries of the tables."""
+"""Truncated SVDs that place items in a space where a kernel can reach past the entries of the tables."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -9,6 +9,7 @@ from dwpz.models.hybrid.retrieval.config import RetrievalConfig
 from dwpz.models.hybrid.retrieval.counts import column_sums, scale_rows
 from dwpz.numerics.algebra import row_sums
 from dwpz.numerics.declarations import Array
+from dwpz.numerics.exp import fast_exp
 from dwpz.numerics.jit import kernel
 from dwpz.numerics.lanes import LANES, broadcast, lane_sum, load, multiply_add, store
 from dwpz.numerics.rows import Rows
@@ -16,6 +17,7 @@ from dwpz.numerics.subspace import singular_vectors
 from dwpz.numerics.tiles import blank, tiled
 
 _EVENTS_A_DIMENSION = 3000
+SHARPNESS = (4.0, 12.0)  # of the kernels exp(sharpness * (cosine - 1))
 
 
 @dataclass(frozen=True)
@@ -83,4 +85,43 @@ def cosines(own: Rows, weights: np.ndarray, asked: Rows, vectors: np.ndarray) ->
         blank(len(weights), vectors.shape[1] // LANES),
     )
     _cosines(own.starts, own.columns, weights, asked.starts, asked.columns, tiled(vectors), profiles, out)
+    return out
+
+
+@kernel
+def _masses(
+    starts: np.ndarray,
+    items: np.ndarray,
+    weights: np.ndarray,
+    asked_starts: np.ndarray,
+    asked: np.ndarray,
+    vectors: np.ndarray,
+    points: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`points` has room for a tile of own items: a row for each dimension, then one for their weights."""
+    rank, one = vectors.shape[1], broadcast(1.0)
+    for person in range(len(starts) - 1):
+        for first in range(starts[person], starts[person + 1], LANES):
+            store(points, 0, rank, broadcast(0.0))
+            for lane in range(LANES if first + LANES < starts[person + 1] else starts[person + 1] - first):
+                points[0, rank, lane] = weights[first + lane]
+                for dimension in range(rank):
+                    points[0, dimension, lane] = vectors[items[first + lane], dimension]
+            for entry in range(asked_starts[person], asked_starts[person + 1]):
+                even, odd, item = broadcast(0.0), broadcast(0.0), np.uint32(asked[entry])
+                for half in range(np.uint64(rank // 2)):
+                    at = half + half
+                    even = multiply_add(broadcast(vectors[item, at]), load(points, 0, at), even)
+                    at += np.uint64(1)
+                    odd = multiply_add(broadcast(vectors[item, at]), load(points, 0, at), odd)
+                for width in range(2):
+                    heights = fast_exp(broadcast(SHARPNESS[width]) * (even + odd - one))
+                    out[width, entry] += lane_sum(heights * load(points, 0, rank))
+
+
+def kernel_masses(own: Rows, asked: Rows, vectors: np.ndarray) -> np.ndarray:
+    """(sharpnesses, asked entries): the Parzen sum over the person's own items, weighted by their values."""
+    out, points = np.zeros((len(SHARPNESS), len(asked.columns)), np.float32), blank(1, vectors.shape[1] + 1)
+    _masses(own.starts, own.columns, own.values, asked.starts, asked.columns, vectors, points, out)
     return out

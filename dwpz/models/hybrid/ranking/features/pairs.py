@@ -9,7 +9,7 @@ from dwpz.models.hybrid.ranking.features.people import person_features, repeat_f
 from dwpz.models.hybrid.ranking.features.scales import Features, floored_log, signed_log
 from dwpz.models.hybrid.retrieval.content import overlaps
 from dwpz.models.hybrid.retrieval.counts import scale_rows
-from dwpz.models.hybrid.retrieval.factors import cosines
+from dwpz.models.hybrid.retrieval.factors import SHARPNESS, cosines, kernel_masses
 from dwpz.models.hybrid.retrieval.histories import PLACE
 from dwpz.models.hybrid.retrieval.mixture import Mixture
 from dwpz.models.hybrid.retrieval.retriever import ITEM_TABLES, Retriever
@@ -63,7 +63,7 @@ def _cosines(family: str, names: tuple[str, ...], view: HistoryView, asked: Rows
 
 
 def _latent_features(retriever: Retriever, view: HistoryView, asked: Rows) -> Features:
-    """What reaches past a table's own rows: cosines of factors, and the rows of the candidates themselves."""
+    """What reaches past a table's own rows: kernels on the factors, and the rows of the candidates themselves."""
     ordered, vectors = retriever.reader.ordered, retriever.factors.vectors
     near = view.histories.table[PLACE, view.entries] < retriever.config.kernel_items // (2 if ordered else 1)
 
@@ -73,6 +73,8 @@ def _latent_features(retriever: Retriever, view: HistoryView, asked: Rows) -> Fe
 
     recent = points("recent" if ordered else "all")
     features = _cosines("factors", ("all", "liked", "recent", "latest"), view, asked, vectors)
+    for sharpness, masses in zip(SHARPNESS, kernel_masses(recent, asked, vectors), strict=True):
+        features[f"factors, kernel {sharpness:g}"] = floored_log(masses, 1e-4)
     for name, own in {"cooccurrence": recent, **({"precedes": points("latest")} if ordered else {})}.items():
         masses = retriever.row_masses[name]
         direct, indirect = reverse_sums(
