@@ -116,8 +116,9 @@ def plan_split(fold: int, context: Context) -> ListSplit:
         hidden |= places >= known[owners]
     users, cuts = np.append(users, np.flatnonzero(newcomers)), np.append(cuts, np.zeros(newcomers.sum()))
     order = np.argsort(users, kind="stable")
-    # An item with no events may be new or dead stock. Only a cut at a date can tell.
-    asked = np.bincount(events.items, minlength=events.width) > 0
+    # An item with no events may be new or dead stock. Only a cut at a date can tell. A rare item whose events
+    # all happen to be hidden is left out too: it would teach that an item with no events is always an answer.
+    asked = np.bincount(events.items[~hidden | cold[events.items]], minlength=events.width) > 0
     return ListSplit(hidden | cold[events.items], cold, asked, users[order], cuts[order], kind, Timeline.of(context))
 
 
