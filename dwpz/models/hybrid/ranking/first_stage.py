@@ -17,6 +17,7 @@ from dwpz.numerics.rows import Rows
 _STEPS = 25
 _SPREAD = 1.5  # of the Gaussian prior on each weight's logarithm
 _RELEASE_BOOST = 4.0
+_MOST_FOR_NEW = 0.12  # of the mixture
 _KEPT = 0.3  # of the candidates that are not answers
 
 
@@ -61,6 +62,11 @@ def fit_mixture(retriever: Retriever, queries: ListQueries, split: ListSplit, se
         weights[started, usable] = _best_weights(
             shares[usable][:, chosen], labels.keep(chosen), multiples, retriever.floor
         )
+    # A handful of queries can hand the whole mixture to new items, which would then be the only candidates.
+    new = np.array([name.startswith(("new items", "demand, expected")) for name in components])
+    held, rest = (weights[:, some].sum(axis=1, keepdims=True) for some in (new, ~new))
+    capped = np.minimum(held, _MOST_FOR_NEW)
+    weights *= np.where(new, capped / np.maximum(held, 1e-20), (1 - capped) / np.maximum(rest, 1e-20))
     # Only a cut at a date shows how real new items fare. Elsewhere they stand in for releases, which draw more notice.
     boost = 1.0 if split.kind == "date" else _RELEASE_BOOST
     return Mixture(weights, components, int((retriever.cold & split.asked).sum()), boost)

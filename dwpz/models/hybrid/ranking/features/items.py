@@ -44,7 +44,7 @@ def item_features(retriever: Retriever) -> Features:
                 features[f"trend, rise by {name}"] = total / (row_sums(near, near.values) + 1e-6)
     if retriever.content.vectors.width:
         near = retriever.tables["content"]
-        total = row_sums(near, near.values * features["popularity, users"][near.columns])
+        total = row_sums(near, near.values * (features["popularity, users"] * ~retriever.cold)[near.columns])
         features["content, popularity of neighbours"] = total / (
             row_sums(near, near.values * ~retriever.cold[near.columns]) + 1e-3
         )
