@@ -77,7 +77,18 @@ class Prepared:
         return Parent(self.context.shared, self.context.summary, items, panel_rows)
 
 
-def prepare(people, content=None, settings=None, *, config=None, parent=None, clock=None, partitions=2, kind=None):
+def prepare(
+    people,
+    content=None,
+    settings=None,
+    *,
+    config=None,
+    parent=None,
+    clock=None,
+    partitions=2,
+    kind=None,
+    item_keys=None,
+):
     """Each step sees only the results that it needs, directly or not, and the model sees no scratch result."""
     settings, summary = settings or Settings(), summary_of(people, clock)
     kind = kind or recommender_class(settings.model)
@@ -85,7 +96,8 @@ def prepare(people, content=None, settings=None, *, config=None, parent=None, cl
     in_panel = people.events.starts[1:] <= config.panel_events
     people = replace(people, panel_rows=np.where(in_panel, rows, -1))
     panel = people if in_panel.all() else people.take(rows[in_panel])
-    item_keys = np.random.default_rng(2).integers(2**64, size=summary.items, dtype=np.uint64)
+    if item_keys is None:
+        item_keys = np.random.default_rng(2).integers(2**64, size=summary.items, dtype=np.uint64)
     results, visible, kept = {}, {}, {}
     context = Context(
         summary, item_keys, content or no_content(summary.items), settings, config, kept.__getitem__, lambda: panel

@@ -75,14 +75,20 @@ def veiled_tastes(users):
 
 @pytest.mark.parametrize("users", [80, CONFIG.all_listed_up_to + 200])
 def test_weights_rank_ones_own_group_above_the_opposed(users):
-    model, data = paper(*veiled_tastes(users))
-    weights = model.fit(data.take(np.arange(40))).weights
+    table, features = veiled_tastes(users)
+    user_keys, item_keys = (
+        np.random.default_rng(salt).integers(2**63, size=count).astype(np.uint64)
+        for salt, count in enumerate(table.shape, start=1)
+    )
+    data = replace(users_of(table), keys=user_keys)
+    found = prepare(data, content_of(features), Settings(model="paper"), item_keys=item_keys)
+    weights = found.model.fit(found.people.take(np.arange(40))).weights
     ordered = []
     for user in range(40):
         values, alike = weights.values[weights.span(user)], weights.columns[weights.span(user)] % 2 == user % 2
         ordered.append((values[alike, None] > values[~alike]).mean())
     assert np.mean(ordered) > 0.95
-    assert np.mean(np.array(ordered) > 0.5) > 0.95  # with so few ratings, a user's own points can mislead one search
+    assert min(ordered) > 0.5
 
 
 def test_learned_weights_beat_none_and_all_on_held_out_ratings():
