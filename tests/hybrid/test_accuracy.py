@@ -8,6 +8,9 @@ import pytest
 from benchmarks.ablation import regions
 from dwpz.data.synth.planted import planted
 from dwpz.models.hybrid.config import HybridConfig
+from dwpz.models.hybrid.rating.base.factorization import predicted
+from dwpz.models.hybrid.rating.base.profiles import Profiles
+from dwpz.models.hybrid.rating.histories import RatingHistories
 from dwpz.models.inputs import Embedding
 from dwpz.numerics.algebra import unit
 from tests.hybrid.helpers import World, calibration_error, fit, ordinary, ordinary_world
@@ -27,6 +30,21 @@ def test_accuracy_stays_above_its_floor(protocol, auc, log_loss):
 def test_probabilities_are_calibrated():
     """Over all three splits: on one alone, chance gives an error of about 0.02."""
     assert calibration_error(*map(ordinary, ("warm", "few", "cold"))) < 0.03
+
+
+def test_the_base_model_knows_the_mean_and_the_variance_of_its_errors_on_new_items():
+    """Half of an item's merit is hidden from its content, and that half draws its raters."""
+    random = np.random.default_rng(0)
+    features, appeal = random.normal(size=(2000, 1)), random.normal(size=2000)
+    table = 3 + 0.6 * (features[:, 0] + appeal) + random.normal(0, 0.6, (300, 2000))
+    ratings = users_of(np.where(random.random(table.shape) < 0.04 * np.exp(0.6 * appeal), table, np.nan)).histories
+    found = World(ratings, content_of(features)).tested(ratings.columns % 4 == 0, like_at=3.5)
+    base, test = found.fitted.model.kernel.base, found.test
+    profiles = Profiles.of(base, RatingHistories.of(found.fitted.people))
+    errors = base.scale.standard(test.values) - predicted(test, profiles.factors.mean, base.factorization.items)
+    expected = base.factorization.noise * (1 + np.add(*profiles.leverages(base, test)))
+    assert abs(errors.mean()) < 0.1
+    assert errors.var() == pytest.approx(expected.mean(), rel=0.2)
 
 
 def test_sharing_beats_both_extremes_and_optimising_costs_nothing():

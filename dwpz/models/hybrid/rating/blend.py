@@ -146,4 +146,4 @@ def train_blend(
         "neighbours": shared.neighbour_gain,
     }
     gates = {name: gain * slope for name, gain in gains.items()}
-    return train(inputs.context, inputs.scaled_signals, liked, importance, gates, config)
+    return train(inputs.context, inputs.scaled_signals, liked, importance, gates, config, switch="unrated")

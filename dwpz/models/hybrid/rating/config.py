@@ -96,6 +96,7 @@ class BlendConfig:
     prior_scale: float = 0.12  # of the weights into and out of the hidden units
     steps: int = 50
     gate_scale: float = 0.4  # of each gate's constant part
+    switch_scale: float = 0.4  # of how each gate differs between rated and unrated items
 
 
 @dataclass(frozen=True)

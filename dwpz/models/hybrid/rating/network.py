@@ -100,17 +100,23 @@ def train(
     importance: np.ndarray,
     gates: dict[str, float],
     config: BlendConfig,
+    switch: str | None = None,
 ) -> GatedNetwork:
-    """Minimise the log loss under a Gaussian prior about constant `gates`, which are 0 for any signal not named."""
+    """Minimise the log loss under a Gaussian prior about constant `gates`, which are 0 for any signal not named.
+
+    `switch` names a true-or-false feature of the context. The first unit follows it, so each case has its own gates.
+    """
     values, hidden, count = _stacked(context, context), config.hidden_units, max(len(outcomes), 1)
     centre = values.sum(axis=1) / count
     deviation = np.sqrt(((values - centre[:, None]) ** 2).sum(axis=1) / count) + np.float32(1e-3)
     # Units that began alike would stay alike.
     seeded = np.random.default_rng(0).normal(0, 0.5 * len(values) ** -0.5, (hidden, len(values) + 1))
+    by_unit = np.array([*[config.prior_scale] * hidden, config.gate_scale])
+    if switch:
+        seeded[0], by_unit[0] = [name == switch for name in (*context, None)], config.switch_scale
     second = np.column_stack([np.zeros((len(signals), hidden)), [gates.get(name, 0.0) for name in signals]])
     mean = np.concatenate([seeded.ravel(), second.ravel()])
-    leeway = np.tile([*[config.prior_scale] * hidden, config.gate_scale], len(signals))
-    scale = np.concatenate([np.full(seeded.size, config.prior_scale), leeway])
+    scale = np.concatenate([np.full(seeded.size, config.prior_scale), np.tile(by_unit, len(signals))])
 
     def network(position: np.ndarray) -> GatedNetwork:
         first, last = np.split((mean + scale * position).astype(np.float32), [seeded.size])

@@ -29,7 +29,7 @@ _ITEM_WORK = 12  # an item costs a sweep as much as this many ratings
 
 
 def base_model(context: Context) -> BaseModel:
-    whole = BaseModel.of(context.shared(FACTORS), context.shared(COLD_START).fitted)
+    whole = BaseModel.of(context.shared(FACTORS), context.shared(COLD_START))
     return whole.restricted(context.shared(HYPERPARAMETERS).sharing)
 
 
@@ -81,7 +81,7 @@ def _cross_fit(factors: str, context: Context) -> ContentPredictions:
 
 def _cold_start(context: Context) -> ContentPredictions:
     start = context.parent.shared(COLD_START) if context.parent else context.shared(_FOLDS)
-    return refreshed(context.shared(FACTORS), _content(context), start.regression, context.config.rating.content)
+    return refreshed(context.shared(FACTORS), _content(context), start, context.config.rating.content)
 
 
 def _validate(factors: str, context: Context) -> RatingHyperparameters:

@@ -91,7 +91,8 @@ class ValidationSplit:
             unseen.keep(at_most(unseen, most, panel.keys[users] + np.uint64(most), context.item_keys))
             for most in (config.most_asked, config.most_asked_cold, config.most_asked_new)
         )
-        cold = cold.keep(model.counts[cold.columns] > 0)
+        # Items that lost their only ratings are obscure. Asked about again, they would pass for the usual new item.
+        cold, new = (part.keep(model.counts[part.columns] > 0) for part in (cold, new))
         self._copied, places = np.unique(cold.columns, return_inverse=True)
         parts = real, replace(cold, columns=(width + places).astype(np.int32)), new
         owners = np.concatenate([real.owners, cold.owners, new.owners + len(users)])
@@ -108,8 +109,8 @@ class ValidationSplit:
         self._importance = weights * joined(
             np.minimum(2, np.sqrt(6 / part.lengths[part.owners], dtype=np.float32)) for part in parts
         )
-        from_content = np.vstack([content.fitted, content.out_of_fold[self._copied]])
-        self._base = BaseModel.of(with_unrated_items(model, len(self._copied)), from_content)
+        content = replace(content, fitted=np.vstack([content.fitted, content.out_of_fold[self._copied]]))
+        self._base = BaseModel.of(with_unrated_items(model, len(self._copied)), content)
         self._context, self._scaled = context, scaled
 
     def under(self, sharing: Sharing) -> ValidationSet:

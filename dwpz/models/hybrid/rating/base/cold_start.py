@@ -3,7 +3,7 @@
 The factorization's own prior will not do: it leans on an item's raters, whom a new item lacks.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -29,6 +29,10 @@ class ContentPredictions:
     out_of_fold: Annotated[
         np.ndarray, Array("items, outputs", "float32", "The same without the item's ratings. Empty after validation.")
     ]
+    # The item in a typical rating is a popular one, which is better than its content says.
+    offset: Annotated[np.ndarray, Array("rank", "float32", "The mean error of unseen items' factors, over ratings.")]
+    optimism: Annotated[np.ndarray, Array("rank", "float32", "How much of that is hidden by having seen the items.")]
+    variance: Annotated[np.ndarray, Array("rank", "float32", "The variance of those errors.")]
 
 
 class _Examples:
@@ -50,11 +54,23 @@ class _Examples:
             ridge.improve(precisions * (observed - ridge.fitted), precisions, _STEPS)
         return ridge.regression
 
+    def fit_all(self, start: Regression) -> Regression:
+        return self.fit(np.ones(len(self.items), bool), start, rounds=1, learn_variances=False)
+
+
+def _mean_by_rating(model: Collaborative, by_item: np.ndarray) -> np.ndarray:
+    return (model.counts / max(model.counts.sum(), 1)).astype(np.float32) @ by_item
+
+
+def _errors(model: Collaborative, predictions: np.ndarray) -> np.ndarray:
+    factors = model.factorization.items.mean
+    return factors - predictions[:, : factors.shape[1]]
+
 
 def cross_fitted(
     model: Collaborative, content: list[Rows], luck: np.ndarray, config: ContentConfig
 ) -> ContentPredictions:
-    """One regression without each fold of items, and their average. `luck` is a uniform number for each item."""
+    """One regression without each fold of items, then one with all. `luck` is a uniform number for each item."""
     examples, inputs, folds = (
         _Examples(model, content, config),
         side_by_side(content),
@@ -68,14 +84,19 @@ def cross_fitted(
         out_of_fold[members] = times(inputs.take(members), found.weights)
         total += found.weights
         start = Regression(start.weights, found.variances)
-    average = Regression(total / config.folds, start.variances)
-    return ContentPredictions(average, times(inputs, average.weights), out_of_fold)
+    whole = examples.fit_all(Regression(total / config.folds, start.variances))
+    fitted, errors = times(inputs, whole.weights), _errors(model, out_of_fold)
+    offset = _mean_by_rating(model, errors)
+    variance = _mean_by_rating(model, (errors - offset) ** 2 + model.factorization.items.variance)
+    optimism = offset - _mean_by_rating(model, _errors(model, fitted))
+    return ContentPredictions(whole, fitted, out_of_fold, offset, optimism, variance)
 
 
 def refreshed(
-    model: Collaborative, content: list[Rows], start: Regression, config: ContentConfig
+    model: Collaborative, content: list[Rows], start: ContentPredictions, config: ContentConfig
 ) -> ContentPredictions:
-    examples = _Examples(model, content, config)
-    found = examples.fit(np.ones(len(examples.items), bool), start, rounds=1, learn_variances=False)
+    """More ratings bring more of the obscure items into the regression and lower it, so the offset is taken anew."""
+    found = _Examples(model, content, config).fit_all(start.regression)
     fitted = times(side_by_side(content), found.weights)
-    return ContentPredictions(found, fitted, fitted[:0])
+    offset = _mean_by_rating(model, _errors(model, fitted)) + start.optimism
+    return replace(start, regression=found, fitted=fitted, out_of_fold=fitted[:0], offset=offset)

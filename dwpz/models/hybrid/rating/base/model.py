@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dwpz.models.hybrid.rating.base.cold_start import ContentPredictions
 from dwpz.models.hybrid.rating.base.collaborative import Collaborative
 from dwpz.models.hybrid.rating.base.factorization import Factors
 from dwpz.models.inputs import Sharing
@@ -16,12 +17,12 @@ class BaseModel(Collaborative):
     content_bias: np.ndarray  # (items,) float32: the bias that content alone predicts
 
     @staticmethod
-    def of(model: Collaborative, from_content: np.ndarray) -> "BaseModel":
-        """`from_content` holds the outputs of the cold-start regression for each item."""
+    def of(model: Collaborative, content: ContentPredictions) -> "BaseModel":
         items, counts = model.factorization.items, model.counts
-        factors, audience, popularity = np.split(from_content, [items.mean.shape[1], -1], axis=1)
+        factors, audience, popularity = np.split(content.fitted, [items.mean.shape[1], -1], axis=1)
         trust = (counts / (counts + 2)).astype(np.float32)[:, None]
-        variance = np.where(trust > 0, items.variance, model.factorization.item_prior.variance)
+        factors = np.where(trust > 0, factors, factors + content.offset)
+        variance = np.where(trust > 0, items.variance, content.variance)
         completed = Factors(np.where(trust > 0, items.mean, factors), variance)
         return BaseModel(
             model.scale,
