@@ -1,3 +1,6 @@
+import re
+import subprocess
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -7,6 +10,7 @@ from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import dwpz
 from dwpz.data.log import KeyRange, part_of
 from dwpz.errors import InputError
 from dwpz.models.inputs import LogSummary, Settings
@@ -54,6 +58,19 @@ def test_the_id_follows_what_the_results_depend_on():
     ]
     assert len({plan.run for plan in plans}) == len(plans)
     assert make_plan(log, asked) == plans[0]
+
+
+def test_a_fit_stays_within_the_memory_that_it_asks_for(ingested_store, hybrid_store, copy_of):
+    store = copy_of(ingested_store)
+    with pytest.raises(InputError, match="needs about") as refusal:
+        dwpz.fit(store, memory="400MB")
+    needed = float(re.search(r"about (\S+) GB", str(refusal.value))[1]) * GB + 5e6
+    script = (
+        "import resource as r, sys, dwpz; dwpz.fit(sys.argv[1], memory=int(sys.argv[2]));"
+        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", script, store, str(int(needed))]))
+    assert 0.2 * needed < peak * (1 if sys.platform == "darwin" else 1024) < needed
 
 
 def test_a_machine_starts_only_the_workers_that_fit(monkeypatch):

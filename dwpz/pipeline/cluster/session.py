@@ -41,6 +41,7 @@ class Session:
         options, needed = self._options, max(needed_bytes, LEAST_BYTES)
         if (memory := options.get("memory")) is not None:
             require_memory(needed, parse_memory(memory), "the budget is")
+            size = "processes" if size == "threads" else size  # threads would each add to one process's peak
         if size == "processes" and store is not None and store.location.startswith(SCHEME):
             size = "threads"  # no other process can see a store in memory
         if "processes" in self._started or any(options.get(name) is not None for name in _PLACES):

@@ -4,8 +4,8 @@ from dwpz.models.inputs import LogSummary
 from dwpz.store.manifest import Plan
 
 # Upper bounds on the peaks of `hybrid`, the hungrier model, on made-up data of different shapes.
-_PROCESS = 450_000_000  # Python, the libraries and the compiled kernels
-_PER_PANEL_EVENT, _PER_PANEL_USER, _PER_ITEM = 200, 3_000, 4_000
+_PROCESS = 650_000_000  # Python, the libraries and the compiled kernels
+_PER_PANEL_EVENT, _PER_PANEL_USER, _PER_ITEM = 200, 1_000, 3_700
 _PER_BLOCK_EVENT, _PER_LIST_ENTRY = 200, 100
 
 

@@ -19,13 +19,14 @@ def _gains(scores: Rows, answers: Rows) -> np.ndarray:
 
 
 def measure(ranker: Ranker, queries: ListQueries, repeats: bool) -> np.ndarray:
-    """(3, queries with an answer): NDCG@10 of the ranker and of the best sellers, and the candidates' recall."""
+    """(4, queries with an answer): NDCG@10 of the ranker and of two lists of best sellers, then candidates' recall."""
     barred = join_rows(queries.people.barred(repeats), queries.barred)
     answers, view = queries.answers.keep(locate(barred, queries.answers) < 0), ranker.read(queries.people)
     scores = ranker.score(view, ranker.candidates(view, _TOP, None, barred)).chances
-    shares = ranker.retriever.current_demand[None]
-    order = np.argsort(-shares, kind="stable").astype(np.int32)
-    best_sellers = search([], shares, order, 0 * view.started, None, (barred, barred), _TOP)
+    lists = [scores]
+    for shares in (ranker.retriever.current_demand[None], ranker.retriever.demand["strength"][None]):
+        order = np.argsort(-shares, kind="stable").astype(np.int32)
+        lists.append(search([], shares, order, 0 * view.started, None, (barred, barred), _TOP))
     found = row_sums(answers, answers.values * (locate(scores, answers) >= 0))
-    gains, ideal = np.array([_gains(scores, answers), _gains(best_sellers, answers), found]), _gains(answers, answers)
-    return (gains / np.maximum([ideal, ideal, row_sums(answers, answers.values)], 1e-12))[:, answers.lengths > 0]
+    gains, ideal = np.array([*(_gains(one, answers) for one in lists), found]), _gains(answers, answers)
+    return (gains / np.maximum([ideal, ideal, ideal, row_sums(answers, answers.values)], 1e-12))[:, answers.lengths > 0]

@@ -80,7 +80,8 @@ class Fold:
         ranker, repeats = Ranker.of(context, self.prefix, split.timeline), context.settings.repeats
         parts = batches(np.full(len(rows), context.config.retrieval.candidates))
         found = [measure(ranker, queries_of(context, split, rows[some]), repeats) for some in parts]
-        ndcg, baseline, recall = np.hstack(found).astype(np.float32)
+        ndcg, recent, all_time, recall = np.hstack(found).astype(np.float32)
+        baseline = max(recent, all_time, key=np.sum)
         return replace(Holdout.empty(), ndcg=ndcg, baseline_ndcg=baseline, candidate_recall=recall)
 
     def table_steps(self, summary: LogSummary) -> list[Step]:
