@@ -6,14 +6,17 @@ A block after the line `<!-- not run -->` is skipped, and one after `<!-- file: 
 import doctest
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import dwpz
+from dwpz.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,7 +31,7 @@ def steps_of(page):
     ]
 
 
-@pytest.mark.parametrize("page", filter(steps_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(steps_of, PAGES)), ids=lambda page: page.name)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -40,8 +43,21 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
         elif kind == "python":
             exec(compile(code, page.name, "exec"), names)
         else:
-            done = subprocess.run(["bash", "-e", "-c", code], capture_output=True, text=True)
-            assert done.returncode == 0, f"{code}\n{done.stderr}"
+            for line in filter(None, code.replace("\\\n", " ").splitlines()):
+                run_line(line)
+
+
+def run_line(line):
+    """A plain dwpz command runs in this process, which has already imported and compiled what it needs."""
+    words = shlex.shlex(line, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    program, *arguments = list(words) or ["true"]
+    if program == "dwpz" and not {"|", ">", "<", "&&", ";"} & set(arguments):
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, f"{line}\n{result.output}"
+    else:
+        done = subprocess.run(["bash", "-e", "-c", line], capture_output=True, text=True)
+        assert done.returncode == 0, f"{line}\n{done.stderr}"
 
 
 def anchors_of(page):

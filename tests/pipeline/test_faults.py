@@ -19,7 +19,7 @@ from tests.pipeline.helpers import assert_same_results, finished_records, flip_a
 
 TRIPWIRE = Path(__file__).with_name("tripwire.py")
 LAST_BLOCK = "blocks/1"
-A_STEP = "shared/ranker"
+A_STEP = "shared/lists-mixture"
 
 
 class Night(Processes):

@@ -29,6 +29,8 @@ from dwpz.store.store import Location, Store
 
 logger = logging.getLogger(__name__)
 
+_TELLING_ERROR = 0.025  # an NDCG from too few users is not worth a reader's attention
+
 
 def fit(
     store: Location | Store,
@@ -188,6 +190,6 @@ def _described(manifest: Manifest) -> str:
         parts.append(f"{counts['failed']:,} failed and got a fallback")
     if "holdout_auc" in metrics:
         parts.append(f"held-out AUC {metrics['holdout_auc']:.3f}")
-    if "holdout_ndcg" in metrics and "baseline_ndcg" in metrics:
+    if max(metrics.get(f"{name}_ndcg_error", 1) for name in ("holdout", "baseline")) < _TELLING_ERROR:
         parts.append(f"held-out NDCG@10 {metrics['holdout_ndcg']:.3f} (best sellers {metrics['baseline_ndcg']:.3f})")
     return ", ".join(parts)

@@ -30,13 +30,13 @@ def check_declared(value: Any, declaration: Array | None = None, name: str = "a 
 
 def declared_arrays(kind: Any, path: str = "") -> Iterator[tuple[str, Array]]:
     """Each array that a record of this type can hold, by its path in the record. N stands for a number."""
-    if declaration := _declaration(kind):
+    several = getattr(kind, "__origin__", None) in (tuple, list, dict)
+    if not several and (declaration := _declaration(kind)):
         yield path, declaration
     elif isinstance(kind, type) and is_dataclass(kind):
         for field, hint in _hints(kind).items():
             yield from declared_arrays(hint, f"{path}/{field}".lstrip("/"))
     else:
-        several = getattr(kind, "__origin__", None) in (tuple, list, dict)
         for argument in get_args(kind):
             yield from declared_arrays(argument, f"{path}/N" if several else path)
 
