@@ -149,18 +149,19 @@ def test_a_task_that_kills_every_worker_ends_the_job_with_a_reason(paper_store):
         tasks.wait([tasks.submit("users-fit", os._exit, 1)])
 
 
-class Loader:
-    alive = weakref.WeakSet()
+LOADED = weakref.WeakSet()
 
+
+class Loader:
     def load(self):
-        Loader.alive.add(self)
+        LOADED.add(self)
 
 
 def test_a_finished_task_keeps_nothing_that_its_arguments_loaded():
     with open_tasks(None, "threads") as tasks:
         futures = tasks.map("prepare", Loader.load, [Loader(), Loader()])
         assert tasks.results(futures) == [None, None]
-        assert not Loader.alive
+        assert not LOADED
 
 
 def test_a_task_that_meets_a_passing_error_is_tried_again(tmp_path):

@@ -18,7 +18,7 @@ from dwpz.store.store import FORMAT
 
 RELEASED = Path(__file__).with_name("released")
 SAMPLES = [(1, kind) for kind in ("hybrid", "paper", "grouped")]
-SAMPLES += [(2, kind) for kind in ("hybrid", "paper", "grouped", "shop") if (RELEASED / "format-2.tar.xz").exists()]
+SAMPLES += [(2, kind) for kind in ("hybrid", "paper", "grouped", "shop")]
 
 
 def stored_answers(store):

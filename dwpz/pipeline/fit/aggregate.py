@@ -51,7 +51,7 @@ def totals_of(block: Block) -> BlockTotals:
     fits, scores = block.fits, block.lists.scores
     flagged = {name.lower(): int(np.count_nonzero(fits.flags & flag)) for name, flag in Flag.__members__.items()}
     return BlockTotals(
-        Counter(flagged, users=len(fits.flags), refitted=block.refitted),
+        Counter(flagged | {"users": len(fits.flags), "refitted": block.refitted}),
         _moments(fits.accuracy[fits.flags == 0]),
         np.log(fits.bandwidths, dtype=np.float64).sum(axis=0),
         SparseSums.of(fits.weights.columns, fits.weights.values),

@@ -37,12 +37,8 @@ def building_on(tasks: Tasks, served: Run | None, full: RecommenderRun) -> Plan:
                 "Building on run %s. Since the last full fit, %.1f%% of the data has changed.",
                 *(parent.plan.run, 100 * drift),
             )
-            inherited = {"blocks": parent.plan.blocks, "panel_share": parent.plan.panel_share}
-            return identified(
-                replace(
-                    full.plan, parent=parent.plan.run, drift=drift, generation=parent.plan.generation + 1, **inherited
-                )
-            )
+            plan = replace(full.plan, blocks=parent.plan.blocks, panel_share=parent.plan.panel_share)
+            return identified(replace(plan, parent=parent.plan.run, drift=drift, generation=parent.plan.generation + 1))
     logger.info("This is a full fit, because %s.", reason)
     return full.plan
 

@@ -1,6 +1,7 @@
 """What one block of an incremental fit takes over from its parent run."""
 
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,8 @@ class Inheritance:
     def fits(self) -> tuple[np.ndarray, Fits]:
         """Which users keep their fit, and those fits, less the sources who have left the panel."""
         fits, sources = take(self._before.fits, self._rows[self._unchanged]), self._run.sources.keys
-        panel_rows, moved = find_sorted(sources, self._parent.sources.keys).astype(np.int32), {}
+        panel_rows = find_sorted(sources, self._parent.sources.keys).astype(np.int32)
+        moved: dict[str, Any] = {}
         for field in fields(fits):
             if isinstance(weights := getattr(fits, field.name), Rows):
                 columns = panel_rows[weights.columns]

@@ -20,8 +20,9 @@ def check_declared(value: Any, declaration: Array | None = None, name: str = "a 
             found = "sparse" if isinstance(value, Rows) else f"{value.dtype} of shape {value.shape}"
             raise TypeError(f"{name} is {found}, but is declared as {declaration.dtype} of ({declaration.dimensions})")
     if is_dataclass(value):
-        for field, hint in _hints(type(value)).items():
-            check_declared(getattr(value, field), _declaration(hint), f"{type(value).__name__}.{field}")
+        kind: type = type(value)
+        for field, hint in _hints(kind).items():
+            check_declared(getattr(value, field), _declaration(hint), f"{kind.__name__}.{field}")
     elif isinstance(value, dict | tuple | list):
         for part in value.values() if isinstance(value, dict) else value:
             if not isinstance(part, str | int | float):

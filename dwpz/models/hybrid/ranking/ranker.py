@@ -52,8 +52,8 @@ class Ranker:
         """On the tables of the steps whose names begin with `prefix`."""
         retriever = Retriever(context, prefix, timeline)
         if context.settings.sharing == "own":  # nothing that was learned from other users
-            networks = map(linear_network, ({"mixture, chance": 1, "content, overlap all": 4}, {"habit, share": 1}))
-            return Ranker(retriever, _CONTENT_ALONE, *networks)
+            discovery = linear_network({"mixture, chance": 1, "content, overlap all": 4})
+            return Ranker(retriever, _CONTENT_ALONE, discovery, linear_network({"habit, share": 1}))
         return Ranker(retriever, *(context.shared(f"lists-{name}") for name in ("mixture", "discovery", "repeats")))
 
     def fit(self, people: People, optimise: bool = True) -> Preferences:

@@ -44,7 +44,7 @@ def _curve(column: np.ndarray) -> Rows:
 
 
 def _reduced(vectors: np.ndarray) -> np.ndarray:
-    known = vectors.any(axis=1)[:, None]
+    known = np.any(vectors, axis=1, keepdims=True)
     centred = (vectors - vectors.sum(axis=0) / np.float32(max(known.sum(), 1))) * known
     return unit(centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :_EMBEDDING_AXES])
 

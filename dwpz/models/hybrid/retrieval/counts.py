@@ -31,7 +31,7 @@ def scale_rows(rows: Rows, scales: np.ndarray) -> Rows:
 
 
 def row_entries(counts: np.ndarray, config: RetrievalConfig) -> int:
-    return min(config.row_entries, max(config.table_entries // max(np.count_nonzero(counts), 1), 16))
+    return min(config.row_entries, max(config.table_entries // max(int(np.count_nonzero(counts)), 1), 16))
 
 
 def _discounts(counts: np.ndarray, power: float, shuffle: np.ndarray) -> np.ndarray:

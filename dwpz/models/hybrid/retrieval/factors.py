@@ -111,7 +111,7 @@ def _masses(
             for entry in range(asked_starts[person], asked_starts[person + 1]):
                 even, odd, item = broadcast(0.0), broadcast(0.0), np.uint32(asked[entry])
                 for half in range(np.uint64(rank // 2)):
-                    at = half + half
+                    at = np.uint64(half + half)
                     even = multiply_add(broadcast(vectors[item, at]), load(points, 0, at), even)
                     at += np.uint64(1)
                     odd = multiply_add(broadcast(vectors[item, at]), load(points, 0, at), odd)

@@ -67,7 +67,8 @@ def view_of(
     latest = histories.latest(retriever.history_items)
     table, points = histories.table[:, latest], histories.items.keep(latest)
     points = points.with_values(np.where(points.values > 0, points.values, _DISLIKE * (table[own.TASTE] < 0)))
-    windows, queries, credits, masses = _windows(retriever, points, table, preferences.bandwidths), {}, {}, {}
+    windows, queries, credits = _windows(retriever, points, table, preferences.bandwidths), {}, {}
+    masses: dict[str, np.ndarray] = {}
     started, near = (points.lengths > 0).astype(np.intp), table[own.PLACE] < _SEQUENCE_ITEMS
 
     def rows_and_weights(name: str) -> tuple[Rows, list[np.ndarray]]:
