@@ -74,7 +74,7 @@ def test_worker_processes_take_tasks_from_their_job_alone_and_leave_its_environm
         assert tasks.result(tasks.submit("threads", os.getenv, "MKL_NUM_THREADS")) == "1"
         addresses = [tasks.client.scheduler.address, *tasks.client.nthreads()]
         assert all(address.startswith("tls://127.0.0.1:") for address in addresses)
-        with pytest.raises(OSError, match="connect"):
+        with pytest.raises(OSError, match="TLS certificate does not match"):
             Client(addresses[0], security=Security.temporary(), timeout=1, set_as_default=False)
     assert dict(os.environ) == before
 
