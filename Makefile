@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile what it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo docs test
+.PHONY: demo docs lint test unit
 
 demo: .venv/demo.installed
 	$(BIN)/python jobs/demo_data.py demo
@@ -14,12 +14,17 @@ docs: .venv/docs.installed
 	$(BIN)/mkdocs build --strict
 
 test: .venv/dev.installed
+	$(MAKE) --jobs 2 lint unit
+
+lint: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/mkdocs build --strict --quiet
-	$(BIN)/pytest -n 3
+
+unit: .venv/dev.installed
+	$(BIN)/pytest -n 3 --dist worksteal
 
 .venv/%.installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -10,6 +10,8 @@ from dwpz.errors import InputError
 
 LEAST_BYTES = 300_000_000  # Python and the libraries
 _TRIM_ABOVE, _COLLECT_ABOVE = 600_000_000, 1_200_000_000  # below these, it is not worth the time
+_RELEASE_AFTER_GROWTH = 30_000_000  # a caller's process may be large for reasons of its own, and stay so
+_resident_after_release = 0
 
 
 def parse_memory(memory: str | int) -> int:
@@ -49,11 +51,17 @@ def release_freed_memory() -> None:
     """glibc keeps what a task has freed, and cycles keep its arrays, so one step's peak would add to the next's."""
     import psutil
 
+    global _resident_after_release
     process = psutil.Process()
-    if process.memory_info().rss > _COLLECT_ABOVE:
+    resident = process.memory_info().rss
+    if resident < _resident_after_release + _RELEASE_AFTER_GROWTH:
+        _resident_after_release = min(_resident_after_release, resident)
+        return
+    if resident > _COLLECT_ABOVE:
         gc.collect()
     if process.memory_info().rss > _TRIM_ABOVE and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+    _resident_after_release = process.memory_info().rss
 
 
 def require_memory(needed: int, available: int, source: str) -> None:
