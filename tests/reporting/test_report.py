@@ -124,7 +124,7 @@ def test_an_incremental_run_has_no_auc_to_compare(hybrid_store, planted_data, co
     assert "AUC" not in Page(store).sections["change"]
     dwpz.fit(store, force=True)
     assert "AUC" not in Page(store).sections["change"]
-    dwpz.fit(store, force=True)
+    dwpz.fit(store, seed=1, force=True)
     assert "AUC" in Page(store).sections["change"]
 
 
