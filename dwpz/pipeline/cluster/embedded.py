@@ -76,7 +76,7 @@ def embedded(workers: int | None) -> Iterator[LocalCluster]:
 def _environment_restored() -> Iterator[None]:
     """A nanny sets its worker's thread limits in this process, where they would outlive the job."""
     limits = {name: str(value) for name, value in dask.config.get(_WORKER_ENVIRONMENT).items() if value is not None}
-    before = {name: os.environ.get(name) for name in ("PYTHONHASHSEED", *limits)}
+    before = {name: os.environ.get(name) for name in ("PYTHONHASHSEED", "__DASK_PARENT_PID", *limits)}
     os.environ.update(limits)  # the caller's own would otherwise win, and sums depend on the number of threads
     try:
         yield
